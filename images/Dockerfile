@@ -1,0 +1,33 @@
+# `repro image build` builds the stages `icarus` and `full`, and supplies BASE: Debian 13.
+ARG BASE=docker.io/library/debian:13-slim
+
+FROM ${BASE} AS icarus
+RUN printf 'path-exclude=/usr/share/%s/*\n' doc info locale man >/etc/dpkg/dpkg.cfg.d/no-docs \
+ && apt-get update \
+ && apt-get install --yes --no-install-recommends iverilog make \
+ && rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb
+
+
+FROM icarus AS tools
+RUN apt-get update \
+ && apt-get install --yes --no-install-recommends \
+      ccache g++ ghdl git libpython3.13 python3-venv verilator zlib1g-dev \
+ && rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb
+
+
+# A stage of its own, so that the host's certificates and index stay out of the image.
+FROM tools AS python
+ARG PIP_INDEX_URL
+COPY host-ca.pem requirements.txt /tmp/
+RUN python3 -m venv /opt/venv \
+ && /opt/venv/bin/pip install --cert /tmp/host-ca.pem --requirement /tmp/requirements.txt
+
+
+FROM tools AS full
+COPY --from=python /opt/venv /opt/venv
+ENV PATH=/opt/venv/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin \
+    OBJCACHE=ccache \
+    CCACHE_DIR=/var/cache/ccache \
+    CCACHE_NOHASHDIR=1
+COPY warm-up /tmp/warm-up
+RUN sh /tmp/warm-up/fill-ccache.sh && rm -r /tmp/warm-up

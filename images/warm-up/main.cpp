@@ -1,0 +1,3 @@
+double sc_time_stamp() { return 0; }
+
+int main() {}
