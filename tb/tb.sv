@@ -81,9 +81,9 @@ module tb;
       $dumpvars(0, tb);
     end
     seed_draws(seed);
-    load_ram();
 
     repeat (2) @(negedge clk);
+    load_ram();  // No sooner: until reset has taken hold, the design may write to the RAM.
     rst_n = 1'b1;
     @(negedge clk);
     run_test();
