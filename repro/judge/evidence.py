@@ -1,0 +1,177 @@
+"""One pass over a log, which keeps the first line of each kind that still stands at its end."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from repro.judge.logtext import Block, Line, read_blocks
+from repro.judge.patterns import built_in
+from repro.judge.project import ProjectRules
+from repro.judge.rulebook import Kind, Rule
+from repro.judge.scan import Hit, Scanner, classify, lines_matching
+
+DECISIVE = (Kind.FAIL, Kind.ERROR, Kind.BUILD, Kind.LICENCE)
+_FINDINGS = frozenset({*DECISIVE, Kind.SUMMARY, Kind.STATUS, Kind.NO_TESTS})
+_MARKS = frozenset({Kind.BEGIN, Kind.EXCUSE, Kind.EXPECTED, Kind.QUOTE})
+_SURVIVABLE = (Kind.BUILD, Kind.LICENCE, Kind.STATUS)
+_SIGNALLED = range(125, 160)  # the shell's own statuses, and deaths by signal
+
+
+class Evidence:
+    """What a log says, less what the project ignores and what a framework has excused."""
+
+    def __init__(self, log: Path, start: int, project: ProjectRules, exit_status: int) -> None:
+        self.found: dict[Kind, Hit] = {}
+        self.unseen = dict(project.require)
+        self.tests_ran = False
+        self.failures_expected = False
+        self._project = project
+        self._exit_status = exit_status
+        self._position = 0
+        self._spans: dict[str, int] = {}
+        self._quoting = False
+        self._settled = False
+        self._ignored_tools: set[str] = set()
+        self._last_ignored: Hit | None = None
+        for block in read_blocks(log, start):
+            self.end = block.end()
+            self._read(block)
+            if self._settled:
+                break
+
+    def first(self, *kinds: Kind) -> Hit | None:
+        hits = (self.found[kind] for kind in kinds if kind in self.found)
+        return min(hits, key=lambda hit: hit.line.position, default=None)
+
+    def shown_before(self, line: Line) -> Iterator[Hit | Line]:
+        """What precedes a line, nearest first, less blank, ignored and filler lines."""
+        for earlier in line.preceding():
+            if earlier.text.strip() and not self._project.ignores(earlier.text):
+                rule = classify(earlier, self._project)
+                if rule is None:
+                    yield earlier
+                elif rule.kind is not Kind.FILLER:
+                    yield Hit(earlier, rule)
+
+    def hint_before(self, line: Line) -> Hit | None:
+        """The first of the complaints that lead straight up to a line."""
+        hint = None
+        for earlier in self.shown_before(line):
+            if isinstance(earlier, Line) or earlier.rule.kind not in (Kind.HINT, Kind.STATUS):
+                break
+            if earlier.rule.kind is Kind.HINT:
+                hint = earlier
+        return hint
+
+    def status_is_excused(self) -> bool:
+        """Whether the run ended on an ignored failure, with a status that this can cause."""
+        if not (self._last_ignored and self._follows_ignored(self.end)):
+            return False
+        statuses = self._last_ignored.rule.statuses
+        if statuses is None:
+            return self._exit_status not in _SIGNALLED
+        return self._exit_status in statuses
+
+    def _read(self, block: Block) -> None:
+        scanner = Scanner(block, self._project)
+        while not self._settled and (hit := scanner.next_hit(self._position, self._wanted())):
+            self._position = hit.line.next_position
+            if self._project.ignores(hit.line.text):
+                self._pass_over(hit)
+            else:
+                self._note(hit)
+        for source, pattern in list(self.unseen.items()):
+            if not all(self._project.ignores(line.text) for line in lines_matching(pattern, block)):
+                del self.unseen[source]
+
+    def _wanted(self) -> set[Kind]:
+        """The kinds that could still change anything. The others cost nothing to skip."""
+        if self._quoting:
+            return {Kind.WRAPPER, Kind.UNQUOTE, Kind.BEGIN} - self.found.keys()
+        wanted = {*_MARKS, *(_FINDINGS - self.found.keys())}
+        if not self.tests_ran:
+            wanted.add(Kind.RAN)
+        if self._exit_status == 0 and self.first(*_SURVIVABLE):
+            wanted.add(Kind.PASS)
+        return wanted
+
+    def _note(self, hit: Hit) -> None:
+        rule = hit.rule
+        match rule.kind:
+            case Kind.BEGIN:
+                self._begin(hit)
+            case Kind.EXCUSE | Kind.EXPECTED:
+                self._excuse(rule)
+            case Kind.QUOTE | Kind.UNQUOTE:
+                self._quoting = rule.kind is Kind.QUOTE
+            case Kind.RAN | Kind.PASS:
+                self.tests_ran |= rule.kind is Kind.RAN
+                self._survive()
+            case Kind.SUMMARY if rule.tool in self._ignored_tools:
+                self._last_ignored = hit  # it counts the failures that the project ignores
+            case Kind.STATUS:
+                self._note_status(hit)
+            case _:
+                self._keep(hit)
+
+    def _keep(self, hit: Hit) -> None:
+        kind = hit.rule.kind
+        self.found[kind] = self._cause_of(hit) or hit
+        # Only an open span could take back a failure or an error, so most logs are not read on.
+        first = self.first(*DECISIVE)
+        if kind in (Kind.FAIL, Kind.ERROR) and first is self.found[kind] and not self._spans:
+            self._settled = True
+
+    def _note_status(self, hit: Hit) -> None:
+        if hint := self.hint_before(hit.line):
+            self.found.setdefault(Kind.BUILD, hint)
+        elif not self._follows_ignored(hit.line):
+            self.found[Kind.STATUS] = hit
+
+    def _begin(self, hit: Hit) -> None:
+        wrapper = self.found.get(Kind.WRAPPER)
+        if wrapper and wrapper.rule.span == hit.rule.span:
+            self._settled = True  # what follows is another test's output
+        self._spans[hit.rule.span] = hit.line.position
+
+    def _excuse(self, rule: Rule) -> None:
+        self.tests_ran = True
+        self.failures_expected |= rule.kind is Kind.EXPECTED
+        if (begin := self._spans.pop(rule.span, None)) is not None:
+            self.found = {kind: h for kind, h in self.found.items() if h.line.position < begin}
+        self._survive()
+
+    def _survive(self) -> None:
+        """A step that failed was harmless, if the run then passed and exited 0."""
+        if self._exit_status == 0:
+            for kind in _SURVIVABLE:
+                self.found.pop(kind, None)
+
+    def _pass_over(self, hit: Hit) -> None:
+        if hit.rule.kind in (Kind.FAIL, Kind.WRAPPER, Kind.SUMMARY):
+            self._last_ignored = hit
+            self._ignored_tools.add(hit.rule.tool)
+            # A fixed number of lines is a guess, and could swallow another failure.
+            if not hit.rule.lines:
+                self._position = hit.last_line().next_position
+
+    def _follows_ignored(self, line: Line) -> bool:
+        if self._last_ignored is None or self._last_ignored.rule.statuses == ():
+            return False
+        end = self._last_ignored.last_line().position
+        for earlier in self.shown_before(line):
+            if isinstance(earlier, Line):
+                return earlier.position <= end
+            if earlier.rule.kind is not Kind.STATUS:
+                return earlier.line.position <= end
+        return True
+
+    def _cause_of(self, hit: Hit) -> Hit | None:
+        if not hit.rule.cause:
+            return None
+        pattern = built_in(hit.rule.cause)
+        causes = [
+            line
+            for line in hit.line.preceding()
+            if pattern.search(line.text) and not self._project.ignores(line.text)
+        ]
+        return Hit(causes[-1], Rule(hit.rule.kind, hit.rule.cause)) if causes else None

@@ -1,0 +1,67 @@
+"""The fingerprint: a signature less all that changes when one bug meets another seed.
+
+Whatever names a check stays: words, source places, message codes and exit statuses.
+"""
+
+import re
+from functools import cache
+
+VERSION = "v1"
+_MAX_LENGTH = 16_000
+
+_SOURCE = r"[\w-]\.(?:s?vh?|sva|svi|vhdl?|psl|py|c|cc|cpp|cxx|h|hpp|S|tcl|sh|mk)\b"
+_KEPT = rf"""
+    {_SOURCE} (?: :\d+(?::\d+)? | \(\d+\) | "?,\ ?(?:line\ )?\d+ | ,?\ +[Ll]ine:?\ \d+ )?
+  | \b(?i:assert(?:ion)?|check|property|rule) (?:\ failed)?\ (?:at|on)\ line\ \d+
+  | \b(?i:assertion|check|property|rule) \ \#?[A-Za-z]?\d{{1,4}}\b
+  | \b(?:exit\ status|signal|\]\ Error)\ \d+ | \]\ Error\ \d+
+  | \((?:vlog|vcom|vsim|vopt)-\d+\) | \[[A-Za-z]+\ \d+-\d+\] | \[[A-Z][A-Z_-]*\d+\]
+"""
+
+_HEX = "[0-9a-fA-FxXzZ]"
+_UNIT = r"(?i:[fpnum]?s|sec)"
+_VALUE = rf"""
+    \bb'(?:[^'\\]|\\.)*'? | \bb"(?:[^"\\]|\\.)*"?               # Python's bytes
+  | \b[xXbBoO]"[\w-]*" | "[01UXZWLH-]+" | '[01UXZWLHuxz-]+'     # VHDL's and cocotb's logic
+  | (?:\b\d+)?'[sS]?[bodhBODH][0-9a-fA-FxXzZ_?]+\b              # Verilog's literals
+  | \b{_HEX}{{2}}(?:[ :]{_HEX}{{2}}){{2,}}\b(?!\ ?=)            # a dump of bytes
+  | (?:(?<![\w)-])-)?\b\d+(?:\.\d+)?(?:e[+-]?\d+)?\ ?{_UNIT}\b  # a time, in whichever unit
+  | (?:(?<![\w)-])-)?\b\d+\.\d+(?:e[+-]?\d+)?
+  | (?:(?<![\w)-])-)?\b\d(?:{_HEX}|[_oU])*h?\b
+  | (?<![\w.]) (?: (?=[a-fA-FxXzZ]*\d){_HEX}+ | {_HEX}{{6,}} | [xXzZU]{{2,}} | [fF]{{2,}} )
+    \b(?![.(]\w|\ ?=[^=])
+  | (?<=[a-zA-Z_])\d+(?=[./][a-zA-Z_])                          # u_lane3.a_no_overrun
+"""
+
+# Letters alone may be hex or a word (`add`, `DAC`), so they are masked only where a value stands.
+_LETTERS = rf"(?:{_HEX}+|U)\b(?![.(]\w|\ ?=[^=])"
+_BEFORE_VALUE = r"""
+    (?<!test)(?<!name)(?<!mode)(?<!case)(?<!op)(?<![=!<>])=\ * | (?:[=!]==?|/=)\ +(?=\w\w|[xXzZ])
+  | \b(?i:got|gave|exp|expect(?:ed|ing)?|want(?:ed)?|actual|read|back|wrote|written|was|is|be|not|
+        received|sent|saw|found|observed|data|value|addr(?:ess)?|vs\.?|of)(?::\ *|\ +)
+    (?!(?:a|bad|dead|add|be)\ [a-z])
+"""
+_INSTANCE = r"\b(?i:ch|chan|channel|lane|port|core|cpu|hart|bank|way|inst|agent|master|slave|r)_?"
+
+
+def fingerprint(signature: str) -> str:
+    """What two failures share when they are one bug."""
+    text = " | ".join(" ".join(line.split()) for line in signature[:_MAX_LENGTH].splitlines())
+    tokens, runs = _patterns()
+    return f"{VERSION}:{runs.sub('#', tokens.sub(_mask, text))}"
+
+
+def _mask(match: re.Match[str]) -> str:
+    return match["kept"] or f"{match['lead'] or match['instance'] or ''}#"
+
+
+@cache
+def _patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
+    tokens = rf"""
+        (?P<kept>{_KEPT})
+      | (?P<lead>{_BEFORE_VALUE})?(?:{_VALUE}|(?(lead){_LETTERS}|(?!)))
+      | (?P<instance>{_INSTANCE})\d+\b
+    """
+    # The length of a list of values is a value too, and so is the padding before one.
+    runs = r"(?:(?<=[=\[(@]) )?#(?:(?:,? ?\.\.\.,? ?|, ?| |(?=#))#)*"
+    return re.compile(tokens, re.VERBOSE), re.compile(runs)

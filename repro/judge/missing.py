@@ -1,0 +1,39 @@
+"""The files that a log says could not be found or opened."""
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from repro.judge.logtext import read_blocks
+from repro.judge.patterns import built_in
+from repro.judge.rulebook import load_rules
+from repro.judge.scan import lines_matching
+
+MAX_FILES = 20
+_MAX_COMPLAINTS = 10_000  # a bench may complain of one file on every cycle
+_MAX_PATH = 4096
+
+
+def missing_files(log: Path) -> list[str]:
+    """The paths as printed, in order and once each. A Python module is given as its file."""
+    paths: dict[str, None] = {}
+    for path in islice(_complaints(log), _MAX_COMPLAINTS):
+        if 0 < len(path) <= _MAX_PATH:
+            paths[path] = None
+        if len(paths) == MAX_FILES:
+            break
+    return list(paths)
+
+
+def _complaints(log: Path) -> Iterator[str]:
+    files = load_rules().files
+    modules = [source for file in files for source in file.missing_module]
+    sources = [*modules, *(source for file in files for source in file.missing)]
+    any_complaint = built_in("|".join(f"(?:{source})" for source in sources))
+    for block in read_blocks(log):
+        for line in lines_matching(any_complaint, block):
+            # Patterns overlap, and the one that explains most of the line knows its format.
+            matches = [(m, s) for s in sources if (m := built_in(s).search(line.text))]
+            match, source = max(matches, key=lambda pair: pair[0].end() - pair[0].start())
+            name = (match.group(1) or b"").decode(errors="ignore")
+            yield name.replace(".", "/") + ".py" if source in modules else name

@@ -1,0 +1,87 @@
+"""Finding the few lines of a block that rules speak of, without visiting the others."""
+
+from collections.abc import Container, Iterator
+from dataclasses import dataclass
+from itertools import islice, takewhile
+
+from repro.judge.logtext import Block, Line
+from repro.judge.patterns import Pattern, built_in
+from repro.judge.project import ProjectRules
+from repro.judge.rulebook import Kind, Rule, load_rules
+
+_PROJECT_FAILURE = Rule(Kind.FAIL, match="")
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    """A line, and the rule that holds for it."""
+
+    line: Line
+    rule: Rule
+    column: int = 0  # where the rule matched, which matters in a very long line
+
+    def details(self) -> list[Line]:
+        """The lines after it that belong to it."""
+        if self.rule.detail:
+            return _run_of(self.rule.detail, self.line)
+        return list(islice(self.line.following(), self.rule.lines))
+
+    def last_line(self) -> Line:
+        """The end of all that the tool printed because of it."""
+        lines = [self.line, *self.details()]
+        if self.rule.aftermath:
+            lines += _run_of(self.rule.aftermath, lines[-1])
+        return lines[-1]
+
+
+class Scanner:
+    """Walks one block, from hit to hit."""
+
+    def __init__(self, block: Block, project: ProjectRules) -> None:
+        self._block = block
+        self._project = project
+        self._rules = load_rules().matching(block.text)
+        self._next_match: dict[int, int] = {}
+
+    def next_hit(self, position: int, kinds: Container[Kind]) -> Hit | None:
+        """The first line of one of these kinds from a position in the log on, ignored or not."""
+        patterns = [built_in(rule.match) for rule in self._rules if rule.kind in kinds]
+        if Kind.FAIL in kinds:
+            patterns += self._project.fail
+        size = len(self._block.text)
+        index = max(0, position - self._block.position)
+        while (index := min((self._find(p, index) for p in patterns), default=size)) < size:
+            line = self._block.line_at(index)
+            rule = classify(line, self._project)
+            if rule and rule.kind in kinds:
+                return Hit(line, rule, index - line.start)
+            index = line.start + len(line.text) + 1
+        return None
+
+    def _find(self, pattern: Pattern, index: int) -> int:
+        """Remembers each answer, so that a pattern crosses the block once."""
+        if self._next_match.get(id(pattern), -1) < index:
+            text = self._block.text
+            match = pattern.search(text, index) if index < len(text) else None
+            self._next_match[id(pattern)] = match.start() if match else len(text)
+        return self._next_match[id(pattern)]
+
+
+def classify(line: Line, project: ProjectRules) -> Rule | None:
+    """The rule that holds for a line. A built-in failure keeps its own, for the details."""
+    rule = load_rules().classify(line.text)
+    if project.fails(line.text) and not (rule and rule.kind is Kind.FAIL):
+        return _PROJECT_FAILURE
+    return rule
+
+
+def lines_matching(pattern: Pattern, block: Block) -> Iterator[Line]:
+    index, size = 0, len(block.text)
+    while index < size and (match := pattern.search(block.text, index)) and match.start() < size:
+        line = block.line_at(match.start())
+        yield line
+        index = line.start + len(line.text) + 1
+
+
+def _run_of(source: str, after: Line) -> list[Line]:
+    return list(takewhile(lambda line: built_in(source).search(line.text), after.following()))

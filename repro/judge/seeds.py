@@ -1,0 +1,86 @@
+"""The seed that a tool picked for itself, and how to make it pick that one again."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+from repro.judge.junit import read_results
+from repro.judge.logtext import Line, read_blocks
+from repro.judge.patterns import built_in
+from repro.judge.project import ProjectRules
+from repro.judge.rulebook import Kind, SeedRule, load_rules
+from repro.judge.scan import lines_matching
+from repro.model import Frozen, Rules
+
+_BANNER_LINES = 5
+
+
+class PrintedSeed(Frozen, frozen=True):
+    value: str
+    env: dict[str, str]  # the variables that pin it
+
+    def pin(self, text: str) -> str:
+        """Rewrite each request for an automatic seed in a command, a value or a script."""
+        raw = text.encode(errors="surrogateescape")
+        for file in load_rules().files:
+            for pin in file.pin:
+                raw = built_in(pin.match).sub(pin.to.replace("{seed}", self.value).encode(), raw)
+        return raw.decode(errors="surrogateescape")
+
+
+def find_seed(log: Path, results: Sequence[Path], near_line: int | None) -> PrintedSeed | None:
+    """The seed of the simulation that failed at a line, or with no line, of the first one."""
+    before = None
+    for number, seed in _printed_seeds(log):
+        if near_line is None:
+            return _seed_of_results(results, only_if_failed=True) or seed
+        if number > near_line:
+            return seed if before is None or _output_follows(log, near_line) else before
+        before = seed
+    return before or _seed_of_results(results, only_if_failed=False)
+
+
+def _printed_seeds(log: Path) -> Iterator[tuple[int, PrintedSeed]]:
+    rules = [rule for file in load_rules().files for rule in file.seed]
+    any_seed = built_in("|".join(f"(?:{rule.match})" for rule in rules))
+    for block in read_blocks(log):
+        for line in lines_matching(any_seed, block):
+            seeds = (_seed_in(line.text, rule) for rule in rules if _applies(rule, line))
+            if seed := next(filter(None, seeds), None):
+                yield line.number, seed
+
+
+def _applies(rule: SeedRule, line: Line) -> bool:
+    banner = islice(line.preceding(), _BANNER_LINES)
+    return not rule.after or any(built_in(rule.after).search(earlier.text) for earlier in banner)
+
+
+def _seed_in(text: bytes, rule: SeedRule) -> PrintedSeed | None:
+    match = built_in(rule.match).search(text)
+    if match is None:
+        return None
+    value = (match.group(1) or b"").decode()
+    return PrintedSeed(value, dict.fromkeys(rule.env, value))
+
+
+def _output_follows(log: Path, number: int) -> bool:
+    """Whether a line is a runner's report, which comes before the output that it captured."""
+    for block in read_blocks(log):
+        lines = block.text.split(b"\n")[:-1]
+        if 0 <= number - block.first_line < len(lines):
+            rule = load_rules().classify(lines[number - block.first_line])
+            return rule is not None and rule.kind is Kind.WRAPPER
+    return False
+
+
+def _seed_of_results(paths: Sequence[Path], only_if_failed: bool) -> PrintedSeed | None:
+    results = read_results(paths, ProjectRules(Rules()))
+    if only_if_failed and not results.failure:
+        return None
+    seeds = (
+        _seed_in(f"{name}={value}".encode(), rule)
+        for file in load_rules().files
+        for rule in file.seed_property
+        for name, value in results.properties.items()
+    )
+    return next(filter(None, seeds), None)

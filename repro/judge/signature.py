@@ -1,0 +1,60 @@
+"""The text by which two runs are compared: bounded, never empty, and free of host noise."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+from repro.judge.evidence import Evidence
+from repro.judge.logtext import Line
+from repro.judge.patterns import built_in
+from repro.judge.rulebook import load_rules
+from repro.judge.scan import Hit
+
+MAX_WIDTH = 600
+MAX_DETAILS = 6
+TAIL_LINES = 3
+
+# Linux's numbers, whatever the host: the command ran in a container.
+_SIGNALS = {
+    1: "HUP", 2: "INT", 3: "QUIT", 4: "ILL", 5: "TRAP", 6: "ABRT", 7: "BUS", 8: "FPE", 9: "KILL",
+    11: "SEGV", 13: "PIPE", 14: "ALRM", 15: "TERM", 24: "XCPU", 25: "XFSZ",
+}  # fmt: skip
+
+
+def of_hit(hit: Hit) -> str:
+    """A failure line, and the lines after it that tell it from others."""
+    details = [line.text for line in hit.details() if line.text.strip()]
+    if hit.rule.keep:
+        details = [text for text in details if built_in(hit.rule.keep).search(text)]
+    if len(details) > MAX_DETAILS:  # a traceback says most at its end
+        details[1 : 1 - MAX_DETAILS] = []
+    head = hit.line.text
+    if hit.column > MAX_WIDTH // 2:
+        head = "…".encode() + head[hit.column :]
+    return of_lines([head, *details])
+
+
+def of_ending(exit_status: int, evidence: Evidence) -> str:
+    """How a run ended, and the last things that it said."""
+    shown = islice(evidence.shown_before(evidence.end), TAIL_LINES)
+    tail = [_end_of(item if isinstance(item, Line) else item.line) for item in shown]
+    return of_lines([_describe(exit_status).encode(), *reversed(tail)])
+
+
+def of_lines(lines: Iterable[bytes]) -> str:
+    return "\n".join(_shown(line) for line in lines)
+
+
+def _shown(line: bytes) -> str:
+    # Noise goes before the final cut, or its varying length would move the cut.
+    text = load_rules().without_noise(line[: 8 * MAX_WIDTH]).decode(errors="ignore")
+    return text if len(text) <= MAX_WIDTH else text[:MAX_WIDTH] + "…"
+
+
+def _end_of(line: Line) -> bytes:
+    text = load_rules().without_noise(line.text[-8 * MAX_WIDTH :])
+    return text if len(text) <= MAX_WIDTH else "…".encode() + text[1 - MAX_WIDTH :]
+
+
+def _describe(exit_status: int) -> str:
+    name = _SIGNALS.get(exit_status - 128)
+    return f"exit status {exit_status}" + (f" (SIG{name})" if name else "")
