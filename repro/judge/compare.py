@@ -1,12 +1,13 @@
 """Where two logs part, once colours, line ends and host noise are set aside."""
 
 from collections.abc import Iterator
-from itertools import chain, islice, zip_longest
+from functools import cache
+from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO
 
 from repro.judge.logtext import BLOCK_SIZE, clean
-from repro.judge.patterns import built_in
+from repro.judge.patterns import Pattern, any_of, built_in
 from repro.judge.rulebook import load_rules
 from repro.model import Frozen
 
@@ -46,14 +47,18 @@ def _first_difference(left: BinaryIO, right: BinaryIO) -> tuple[int, bytes, byte
     while True:
         number += _skip_equal_lines(left, right)
         stop = left.tell() + BLOCK_SIZE
-        for ours, theirs in zip_longest(_lines(left), _lines(right), fillvalue=b""):
+        while left.tell() < stop:
+            ours, theirs = left.readline(BLOCK_SIZE), right.readline(BLOCK_SIZE)
+            if not (ours or theirs):
+                return None
+            if ours != theirs and _is_seed_notice(ours) != _is_seed_notice(theirs):
+                if _is_seed_notice(ours):
+                    number, ours = number + 1, left.readline(BLOCK_SIZE)
+                else:
+                    theirs = right.readline(BLOCK_SIZE)
             if ours != theirs and not (ours and theirs and _plain(ours) == _plain(theirs)):
                 return number, ours, theirs
             number += ours.endswith(b"\n")
-            if left.tell() >= stop:
-                break
-        else:
-            return None
 
 
 def _skip_equal_lines(left: BinaryIO, right: BinaryIO) -> int:
@@ -69,6 +74,16 @@ def _skip_equal_lines(left: BinaryIO, right: BinaryIO) -> int:
         lines += ours.count(b"\n")
 
 
+def _is_seed_notice(line: bytes) -> bool:
+    """Whether a tool prints this line only when it picks the seed itself."""
+    return _seed_notice().search(line) is not None
+
+
+@cache
+def _seed_notice() -> Pattern:
+    return built_in(any_of(source for file in load_rules().files for source in file.seed_notice))
+
+
 def _lines(file: BinaryIO) -> Iterator[bytes]:
     return iter(lambda: file.readline(BLOCK_SIZE), b"")
 
@@ -82,14 +97,14 @@ def _shown(line: bytes, other: bytes) -> str | None:
     if not line:
         return None
     text, other = clean(line).rstrip(b"\n"), clean(other)
-    same = next((i for i, pair in enumerate(zip(text, other, strict=False)) if len({*pair}) > 1), 0)
+    same = _shared_length(text, other)
     start = same - _MAX_WIDTH // 2 if same >= _MAX_WIDTH else 0
     return text[start : start + _MAX_WIDTH].decode(errors="ignore")
 
 
 def _stops_here(line: bytes, rest: BinaryIO, other: bytes) -> bool:
     """Whether a log holds no more than the start of the other's line, and notices of its end."""
-    notice = built_in("|".join(f"(?:{t})" for file in load_rules().files for t in file.terminated))
+    notice = built_in(any_of(source for file in load_rules().files for source in file.terminated))
     lines = [clean(raw).rstrip(b"\n") for raw in chain([line], islice(_lines(rest), _LAST_WORDS))]
     if rest.read(1):
         return False
@@ -102,7 +117,14 @@ def _stops_here(line: bytes, rest: BinaryIO, other: bytes) -> bool:
 
 
 def _could_begin(cut: bytes, whole: bytes) -> bool:
-    """The last word of a cut line is left out, as it may be half of some noise."""
-    return clean(whole).startswith(cut) or _plain(whole).startswith(
-        _plain(cut.rpartition(b" ")[0] or cut)
-    )
+    text, plain = clean(whole).rstrip(), _plain(whole)
+    if text.startswith(cut.rstrip()) or plain.startswith(_plain(cut)):
+        return True
+    # Half of some noise is not known for noise, so such a line is compared up to its noise only.
+    before_noise = text[: _shared_length(text, plain)]
+    return text != plain and cut.startswith(before_noise)
+
+
+def _shared_length(one: bytes, other: bytes) -> int:
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((index for index, (a, b) in pairs if a != b), min(len(one), len(other)))

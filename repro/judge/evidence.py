@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from repro.judge.logtext import Block, Line, read_blocks
+from repro.judge.logtext import Line, read_blocks
 from repro.judge.patterns import built_in
 from repro.judge.project import ProjectRules
 from repro.judge.rulebook import Kind, Rule
-from repro.judge.scan import Hit, Scanner, classify, lines_matching
+from repro.judge.scan import FAILURES, Hit, Scanner, classify, lines_matching, scanners
 
 DECISIVE = (Kind.FAIL, Kind.ERROR, Kind.BUILD, Kind.LICENCE)
 _FINDINGS = frozenset({*DECISIVE, Kind.SUMMARY, Kind.STATUS, Kind.NO_TESTS})
@@ -32,9 +32,9 @@ class Evidence:
         self._settled = False
         self._ignored_tools: set[str] = set()
         self._last_ignored: Hit | None = None
-        for block in read_blocks(log, start):
-            self.end = block.end()
-            self._read(block)
+        for scanner in scanners(read_blocks(log, start), project):
+            self.end = scanner.block.end()
+            self._read(scanner)
             if self._settled:
                 break
 
@@ -71,8 +71,7 @@ class Evidence:
             return self._exit_status not in _SIGNALLED
         return self._exit_status in statuses
 
-    def _read(self, block: Block) -> None:
-        scanner = Scanner(block, self._project)
+    def _read(self, scanner: Scanner) -> None:
         while not self._settled and (hit := scanner.next_hit(self._position, self._wanted())):
             self._position = hit.line.next_position
             if self._project.ignores(hit.line.text):
@@ -80,7 +79,8 @@ class Evidence:
             else:
                 self._note(hit)
         for source, pattern in list(self.unseen.items()):
-            if not all(self._project.ignores(line.text) for line in lines_matching(pattern, block)):
+            lines = lines_matching(pattern, scanner.block)
+            if not all(self._project.ignores(line.text) for line in lines):
                 del self.unseen[source]
 
     def _wanted(self) -> set[Kind]:
@@ -102,7 +102,8 @@ class Evidence:
             case Kind.EXCUSE | Kind.EXPECTED:
                 self._excuse(rule)
             case Kind.QUOTE | Kind.UNQUOTE:
-                self._quoting = rule.kind is Kind.QUOTE
+                # A bench's own banner must not hide its failures, so the next line has to fit too.
+                self._quoting = rule.kind is Kind.QUOTE and bool(hit.details())
             case Kind.RAN | Kind.PASS:
                 self.tests_ran |= rule.kind is Kind.RAN
                 self._survive()
@@ -116,6 +117,10 @@ class Evidence:
     def _keep(self, hit: Hit) -> None:
         kind = hit.rule.kind
         self.found[kind] = self._cause_of(hit) or hit
+        if hit.rule.span and kind is Kind.FAIL:
+            self._spans.setdefault(hit.rule.span, hit.line.position)
+        elif kind is Kind.SUMMARY:
+            self._spans.pop(hit.rule.span, None)
         # Only an open span could take back a failure or an error, so most logs are not read on.
         first = self.first(*DECISIVE)
         if kind in (Kind.FAIL, Kind.ERROR) and first is self.found[kind] and not self._spans:
@@ -147,7 +152,7 @@ class Evidence:
                 self.found.pop(kind, None)
 
     def _pass_over(self, hit: Hit) -> None:
-        if hit.rule.kind in (Kind.FAIL, Kind.WRAPPER, Kind.SUMMARY):
+        if hit.rule.kind in FAILURES:
             self._last_ignored = hit
             self._ignored_tools.add(hit.rule.tool)
             # A fixed number of lines is a guess, and could swallow another failure.

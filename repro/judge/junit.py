@@ -1,9 +1,11 @@
 """What a run's JUnit files say. Other XML files, and the broken ends of these, say nothing."""
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from repro.judge.logtext import clean
 from repro.judge.project import ProjectRules
@@ -14,9 +16,14 @@ _MAX_PROPERTIES = 100
 _CHUNK = 1 << 20
 _MAX_TOKEN = 16 << 20  # the parser holds a whole tag in memory
 
+# A simulator's control characters get into these files, and would hide all that follows them.
+_FORBIDDEN = (
+    rb"[\x01-\x08\x0b\x0c\x0e-\x1f]"
+    rb"|&#0*(?:[0-8]|1[124-9]|2\d|3[01]|(?i:x0*(?:[0-8bcef]|1[\da-f])));"
+)
 
-@dataclass
-class Results:
+
+class Results(Struct):
     whole_files: int = 0
     tests_run: int = 0
     failure: list[bytes] = field(default_factory=list)  # the first one's test and message
@@ -59,8 +66,7 @@ class _Reader:
         unreadable = (expat.ExpatError, LookupError, ValueError, OSError)
         with suppress(_EnoughError, *unreadable), path.open("rb") as file:
             while chunk := file.read(_CHUNK):
-                # Simulators' colours get into these files, though XML forbids them.
-                parser.Parse(clean(chunk))
+                parser.Parse(re.sub(_FORBIDDEN, b"", clean(chunk)))
                 if file.tell() - parser.CurrentByteIndex > _MAX_TOKEN:
                     raise _EnoughError
             parser.Parse(b"", True)

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import BinaryIO
+
+from msgspec import Struct
 
 BLOCK_SIZE = 1 << 18
 REACH = 400  # how many lines before or after a line can bear on it
@@ -19,8 +20,9 @@ _COLOUR = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\([0B]|\][^\a\x1b\n]*(?:\a|\x
 _EDGE_RETURNS = re.compile(rb"\r(?:(?<![^\r\n]\r)|(?![^\r\n]))")
 
 
-@dataclass(frozen=True, slots=True)
-class Block:
+class Block(Struct, frozen=True):
+    """A run of lines, with its neighbours for the rules that look across its edges."""
+
     text: bytes
     first_line: int
     position: int  # the length of all the text before it
@@ -32,13 +34,18 @@ class Block:
         end = self.text.find(b"\n", index)
         return Line(self, start, self.text[start : end if end >= 0 else None])
 
+    def line_numbered(self, number: int) -> "Line | None":
+        if not 0 <= number - self.first_line < self.text.count(b"\n"):
+            return None
+        rest = self.text.split(b"\n", number - self.first_line)[-1]
+        return self.line_at(len(self.text) - len(rest))
+
     def end(self) -> "Line":
         """An empty line just past the block, from which to look back."""
         return Line(self, len(self.text), b"")
 
 
-@dataclass(frozen=True, slots=True)
-class Line:
+class Line(Struct, frozen=True):
     block: Block
     start: int  # in the block's text; beyond its ends for a line of a neighbour
     text: bytes

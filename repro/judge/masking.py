@@ -14,7 +14,7 @@ _KEPT = rf"""
     {_SOURCE} (?: :\d+(?::\d+)? | \(\d+\) | "?,\ ?(?:line\ )?\d+ | ,?\ +[Ll]ine:?\ \d+ )?
   | \b(?i:assert(?:ion)?|check|property|rule) (?:\ failed)?\ (?:at|on)\ line\ \d+
   | \b(?i:assertion|check|property|rule) \ \#?[A-Za-z]?\d{{1,4}}\b
-  | \b(?:exit\ status|signal|\]\ Error)\ \d+ | \]\ Error\ \d+
+  | \bexit\ status\ \d+ | \]\ Error\ \d+
   | \((?:vlog|vcom|vsim|vopt)-\d+\) | \[[A-Za-z]+\ \d+-\d+\] | \[[A-Z][A-Z_-]*\d+\]
 """
 
@@ -30,6 +30,7 @@ _VALUE = rf"""
   | (?:(?<![\w)-])-)?\b\d(?:{_HEX}|[_oU])*h?\b
   | (?<![\w.]) (?: (?=[a-fA-FxXzZ]*\d){_HEX}+ | {_HEX}{{6,}} | [xXzZU]{{2,}} | [fF]{{2,}} )
     \b(?![.(]\w|\ ?=[^=])
+  | (?<![\w.]){_HEX}{{2,}}(?=\ (?:!==?|/=|vs)\ )
   | (?<=[a-zA-Z_])\d+(?=[./][a-zA-Z_])                          # u_lane3.a_no_overrun
 """
 
@@ -63,5 +64,5 @@ def _patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
       | (?P<instance>{_INSTANCE})\d+\b
     """
     # The length of a list of values is a value too, and so is the padding before one.
-    runs = r"(?:(?<=[=\[(@]) )?#(?:(?:,? ?\.\.\.,? ?|, ?| |(?=#))#)*"
+    runs = r"(?:(?<=[\[(]) |(?<=\w[=@]) )?#(?:(?:,? ?\.\.\.,? ?|, ?| )?#)*(?:, \.\.\.)?"
     return re.compile(tokens, re.VERBOSE), re.compile(runs)

@@ -5,7 +5,7 @@ from itertools import islice
 from pathlib import Path
 
 from repro.judge.logtext import read_blocks
-from repro.judge.patterns import built_in
+from repro.judge.patterns import any_of, built_in
 from repro.judge.rulebook import load_rules
 from repro.judge.scan import lines_matching
 
@@ -29,7 +29,7 @@ def _complaints(log: Path) -> Iterator[str]:
     files = load_rules().files
     modules = [source for file in files for source in file.missing_module]
     sources = [*modules, *(source for file in files for source in file.missing)]
-    any_complaint = built_in("|".join(f"(?:{source})" for source in sources))
+    any_complaint = built_in(any_of(sources))
     for block in read_blocks(log):
         for line in lines_matching(any_complaint, block):
             # Patterns overlap, and the one that explains most of the line knows its format.

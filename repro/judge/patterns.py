@@ -20,6 +20,10 @@ class Pattern(Protocol):
     def sub(self, replacement: bytes | Callable[[Match], bytes], text: bytes) -> bytes: ...
 
 
+def any_of(sources: Iterable[str]) -> str:
+    return "|".join(f"(?:{source})" for source in sources)
+
+
 @cache
 def built_in(source: str) -> Pattern:
     """One of our own patterns, compiled when it is first needed."""

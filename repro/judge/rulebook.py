@@ -8,8 +8,11 @@ from pathlib import Path
 
 import msgspec
 
-from repro.judge.patterns import PatternSet, built_in
+from repro.judge.logtext import Line
+from repro.judge.patterns import PatternSet, any_of, built_in
 from repro.model import Frozen
+
+_PATTERN_KEYS = {"match", "under", "detail", "before", "keep", "aftermath", "cause", "set_up"}
 
 
 class Kind(StrEnum):
@@ -38,13 +41,15 @@ class Kind(StrEnum):
 class Rule(Frozen, frozen=True):
     kind: Kind
     match: str
+    under: str = ""  # holds only for a run of lines directly under such a line
     detail: str = ""  # the lines after it that belong to it
+    before: str = ""  # the lines before it that belong to it
     keep: str = ""  # those of them that go in the signature, if not all
     lines: int = 0  # or else, how many lines after it belong to it
     aftermath: str = ""  # what the tool prints next as it stops
     statuses: tuple[int, ...] | None = None  # the exit statuses that it can cause
     cause: str = ""  # an earlier line that says more
-    set_up: bool = False  # a wrapper that tells of an error, not a failure
+    set_up: str = ""  # a failure is an error if one of its lines matches this
     span: str = ""
     generic: bool = False  # yields to every other rule, and to innocent phrases
     tool: str = ""
@@ -86,18 +91,20 @@ class Rulebook:
         ]
         self.rules = sorted(rules, key=_rank)
         self._set = PatternSet(rule.match for rule in self.rules)
-        self._innocent = "|".join(f"(?:{text})" for file in self.files for text in file.innocent)
+        self._innocent = any_of(source for file in self.files for source in file.innocent)
         self._noise = [noise for file in self.files for noise in file.noise]
 
     def matching(self, text: bytes) -> list[Rule]:
         """The rules that match any line of a text."""
         return [self.rules[index] for index in self._set.matching(text)]
 
-    def classify(self, line: bytes) -> Rule | None:
-        rules = self.matching(line)
-        if rules and rules[0].generic:
-            rules = self.matching(built_in(self._innocent).sub(b"_", line))
-        return rules[0] if rules else None
+    def classify(self, line: Line) -> Rule | None:
+        """The one rule that holds for a line."""
+        rule = next((rule for rule in self.matching(line.text) if _in_place(rule, line)), None)
+        if rule and rule.generic:
+            rest = built_in(self._innocent).sub(b"_,", line.text)
+            return next((rule for rule in self.matching(rest) if rule.generic), None)
+        return rule
 
     def without_noise(self, line: bytes) -> bytes:
         """A line less what differs from host to host, or from one minute to the next."""
@@ -118,6 +125,14 @@ def load_rules() -> Rulebook:
     return Rulebook({path.stem: _read(path) for path in sorted(folder.glob("*.toml"))})
 
 
+def _in_place(rule: Rule, line: Line) -> bool:
+    if not rule.under:
+        return True
+    others = (above for above in line.preceding() if not built_in(rule.match).search(above.text))
+    head = next(others, None)
+    return head is not None and built_in(rule.under).search(head.text) is not None
+
+
 def _rank(rule: Rule) -> tuple[bool, bool]:
     return rule.generic, rule.kind in (Kind.HARMLESS, Kind.FILLER)
 
@@ -126,12 +141,12 @@ def _read(path: Path) -> RuleFile:
     table = tomllib.loads(path.read_text(encoding="utf-8"))
     parts = table.pop("parts", {})
     for rule in table.get("rule", ()):
-        for key in rule.keys() & {"match", "detail", "keep", "aftermath", "cause"}:
+        for key in rule.keys() & _PATTERN_KEYS:
             rule[key] = _expand(rule[key], parts)
     return msgspec.convert(table, RuleFile)
 
 
 def _expand(patterns: str | list[str], parts: dict[str, str]) -> str:
     """One pattern from a list of alternatives, with each `<<name>>` filled in."""
-    source = patterns if isinstance(patterns, str) else "|".join(f"(?:{p})" for p in patterns)
+    source = patterns if isinstance(patterns, str) else any_of(patterns)
     return re.sub(r"<<(\w+)>>", lambda name: f"(?:{_expand(parts[name[1]], parts)})", source)

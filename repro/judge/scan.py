@@ -1,19 +1,23 @@
 """Finding the few lines of a block that rules speak of, without visiting the others."""
 
+from collections import deque
 from collections.abc import Container, Iterator
-from dataclasses import dataclass
 from itertools import islice, takewhile
+
+from msgspec import Struct
 
 from repro.judge.logtext import Block, Line
 from repro.judge.patterns import Pattern, built_in
 from repro.judge.project import ProjectRules
 from repro.judge.rulebook import Kind, Rule, load_rules
 
+FAILURES = (Kind.FAIL, Kind.WRAPPER, Kind.SUMMARY)
 _PROJECT_FAILURE = Rule(Kind.FAIL, match="")
+_THREADS = 3
+_BLOCKS_AHEAD = 8
 
 
-@dataclass(frozen=True, slots=True)
-class Hit:
+class Hit(Struct, frozen=True):
     """A line, and the rule that holds for it."""
 
     line: Line
@@ -23,14 +27,27 @@ class Hit:
     def details(self) -> list[Line]:
         """The lines after it that belong to it."""
         if self.rule.detail:
-            return _run_of(self.rule.detail, self.line)
+            return _run_of(self.rule.detail, self.line.following())
         return list(islice(self.line.following(), self.rule.lines))
+
+    def telling_lines(self) -> list[bytes]:
+        """The lines around it that tell it from other failures."""
+        before = _run_of(self.rule.before, self.line.preceding()) if self.rule.before else []
+        texts = (line.text for line in (*reversed(before), *self.details()))
+        return [text for text in texts if built_in(self.rule.keep or r"\S").search(text)]
+
+    def is_failure(self) -> bool:
+        """Whether the design was tested and found wanting, rather than not tested."""
+        if self.rule.kind not in FAILURES:
+            return False
+        texts = (self.line.text, *self.telling_lines())
+        return not (self.rule.set_up and any(map(built_in(self.rule.set_up).search, texts)))
 
     def last_line(self) -> Line:
         """The end of all that the tool printed because of it."""
         lines = [self.line, *self.details()]
         if self.rule.aftermath:
-            lines += _run_of(self.rule.aftermath, lines[-1])
+            lines += _run_of(self.rule.aftermath, lines[-1].following())
         return lines[-1]
 
 
@@ -38,7 +55,7 @@ class Scanner:
     """Walks one block, from hit to hit."""
 
     def __init__(self, block: Block, project: ProjectRules) -> None:
-        self._block = block
+        self.block = block
         self._project = project
         self._rules = load_rules().matching(block.text)
         self._next_match: dict[int, int] = {}
@@ -48,10 +65,10 @@ class Scanner:
         patterns = [built_in(rule.match) for rule in self._rules if rule.kind in kinds]
         if Kind.FAIL in kinds:
             patterns += self._project.fail
-        size = len(self._block.text)
-        index = max(0, position - self._block.position)
+        size = len(self.block.text)
+        index = max(0, position - self.block.position)
         while (index := min((self._find(p, index) for p in patterns), default=size)) < size:
-            line = self._block.line_at(index)
+            line = self.block.line_at(index)
             rule = classify(line, self._project)
             if rule and rule.kind in kinds:
                 return Hit(line, rule, index - line.start)
@@ -61,15 +78,31 @@ class Scanner:
     def _find(self, pattern: Pattern, index: int) -> int:
         """Remembers each answer, so that a pattern crosses the block once."""
         if self._next_match.get(id(pattern), -1) < index:
-            text = self._block.text
+            text = self.block.text
             match = pattern.search(text, index) if index < len(text) else None
             self._next_match[id(pattern)] = match.start() if match else len(text)
         return self._next_match[id(pattern)]
 
 
+def scanners(blocks: Iterator[Block], project: ProjectRules) -> Iterator[Scanner]:
+    """A scanner for each block. Making one is most of the work, and RE2 lets threads share it."""
+    yield from (Scanner(block, project) for block in islice(blocks, _BLOCKS_AHEAD))
+    if (block := next(blocks, None)) is None:
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(_THREADS) as pool:
+        ahead = deque([pool.submit(Scanner, block, project)])
+        for block in blocks:
+            ahead.append(pool.submit(Scanner, block, project))
+            if len(ahead) > _BLOCKS_AHEAD:
+                yield ahead.popleft().result()
+        yield from (future.result() for future in ahead)
+
+
 def classify(line: Line, project: ProjectRules) -> Rule | None:
     """The rule that holds for a line. A built-in failure keeps its own, for the details."""
-    rule = load_rules().classify(line.text)
+    rule = load_rules().classify(line)
     if project.fails(line.text) and not (rule and rule.kind is Kind.FAIL):
         return _PROJECT_FAILURE
     return rule
@@ -83,5 +116,5 @@ def lines_matching(pattern: Pattern, block: Block) -> Iterator[Line]:
         index = line.start + len(line.text) + 1
 
 
-def _run_of(source: str, after: Line) -> list[Line]:
-    return list(takewhile(lambda line: built_in(source).search(line.text), after.following()))
+def _run_of(source: str, lines: Iterator[Line]) -> list[Line]:
+    return list(takewhile(lambda line: built_in(source).search(line.text), lines))

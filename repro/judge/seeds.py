@@ -6,7 +6,7 @@ from pathlib import Path
 
 from repro.judge.junit import read_results
 from repro.judge.logtext import Line, read_blocks
-from repro.judge.patterns import built_in
+from repro.judge.patterns import any_of, built_in
 from repro.judge.project import ProjectRules
 from repro.judge.rulebook import Kind, SeedRule, load_rules
 from repro.judge.scan import lines_matching
@@ -42,7 +42,7 @@ def find_seed(log: Path, results: Sequence[Path], near_line: int | None) -> Prin
 
 def _printed_seeds(log: Path) -> Iterator[tuple[int, PrintedSeed]]:
     rules = [rule for file in load_rules().files for rule in file.seed]
-    any_seed = built_in("|".join(f"(?:{rule.match})" for rule in rules))
+    any_seed = built_in(any_of(rule.match for rule in rules))
     for block in read_blocks(log):
         for line in lines_matching(any_seed, block):
             seeds = (_seed_in(line.text, rule) for rule in rules if _applies(rule, line))
@@ -66,9 +66,8 @@ def _seed_in(text: bytes, rule: SeedRule) -> PrintedSeed | None:
 def _output_follows(log: Path, number: int) -> bool:
     """Whether a line is a runner's report, which comes before the output that it captured."""
     for block in read_blocks(log):
-        lines = block.text.split(b"\n")[:-1]
-        if 0 <= number - block.first_line < len(lines):
-            rule = load_rules().classify(lines[number - block.first_line])
+        if line := block.line_numbered(number):
+            rule = load_rules().classify(line)
             return rule is not None and rule.kind is Kind.WRAPPER
     return False
 

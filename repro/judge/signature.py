@@ -2,16 +2,20 @@
 
 from collections.abc import Iterable
 from itertools import islice
+from zlib import crc32
 
 from repro.judge.evidence import Evidence
 from repro.judge.logtext import Line
-from repro.judge.patterns import built_in
+from repro.judge.patterns import Match, built_in
 from repro.judge.rulebook import load_rules
 from repro.judge.scan import Hit
 
-MAX_WIDTH = 600
+MAX_WIDTH = 1000
 MAX_DETAILS = 6
 TAIL_LINES = 3
+
+_READ_WIDTH = 1 << 16
+_LONG_VALUE = r"""\bb'(?:[^'\\]|\\.){80,}'|\bb"(?:[^"\\]|\\.){80,}"|\b\d[\da-fA-FxXzZ, ]{80,}\b"""
 
 # Linux's numbers, whatever the host: the command ran in a container.
 _SIGNALS = {
@@ -22,9 +26,7 @@ _SIGNALS = {
 
 def of_hit(hit: Hit) -> str:
     """A failure line, and the lines after it that tell it from others."""
-    details = [line.text for line in hit.details() if line.text.strip()]
-    if hit.rule.keep:
-        details = [text for text in details if built_in(hit.rule.keep).search(text)]
+    details = hit.telling_lines()
     if len(details) > MAX_DETAILS:  # a traceback says most at its end
         details[1 : 1 - MAX_DETAILS] = []
     head = hit.line.text
@@ -46,12 +48,21 @@ def of_lines(lines: Iterable[bytes]) -> str:
 
 def _shown(line: bytes) -> str:
     # Noise goes before the final cut, or its varying length would move the cut.
-    text = load_rules().without_noise(line[: 8 * MAX_WIDTH]).decode(errors="ignore")
+    line = load_rules().without_noise(line[:_READ_WIDTH])
+    if len(line) > MAX_WIDTH:
+        line = built_in(_LONG_VALUE).sub(_abridge, line)
+    text = line.decode(errors="ignore")
     return text if len(text) <= MAX_WIDTH else text[:MAX_WIDTH] + "…"
 
 
+def _abridge(match: Match) -> bytes:
+    """A checksum stands for most of a long value, so that the words after it are not cut off."""
+    value = match.group(0) or b""
+    return b"%s...%d%s" % (value[:40].rstrip(b"\\, "), crc32(value), value[-1:])
+
+
 def _end_of(line: Line) -> bytes:
-    text = load_rules().without_noise(line.text[-8 * MAX_WIDTH :])
+    text = load_rules().without_noise(line.text[-_READ_WIDTH:])
     return text if len(text) <= MAX_WIDTH else "…".encode() + text[1 - MAX_WIDTH :]
 
 

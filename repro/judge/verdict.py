@@ -9,13 +9,12 @@ from repro.judge.evidence import DECISIVE, Evidence
 from repro.judge.junit import Results, read_results
 from repro.judge.project import ProjectRules
 from repro.judge.rulebook import Kind
-from repro.judge.scan import Hit
+from repro.judge.scan import FAILURES, Hit
 from repro.model import Ending, Judgement, Rules, Verdict
 
 _NO_RULES = Rules()
 _COULD_NOT_RUN = (125, 126, 127)
 _SET_UP = (Kind.ERROR, Kind.BUILD, Kind.LICENCE)
-_FAILURES = (Kind.FAIL, Kind.WRAPPER, Kind.SUMMARY)
 
 
 def judge(
@@ -51,7 +50,7 @@ def _could_not_run(status: int, evidence: Evidence) -> Judgement:
     hit = (
         evidence.first(*_SET_UP)
         or evidence.hint_before(evidence.end)
-        or evidence.first(*_FAILURES, Kind.NO_TESTS)
+        or evidence.first(*FAILURES, Kind.NO_TESTS)
     )
     if hit is None:
         return Judgement(Verdict.ERROR, signature.of_ending(status, evidence))
@@ -65,7 +64,7 @@ def _by_first_failure(evidence: Evidence) -> Judgement | None:
     if wrapper is None or (hit and hit.line.position < wrapper.line.position):
         return _at(hit) if hit else None
     if hit is None:
-        return _at(wrapper, Verdict.ERROR if wrapper.rule.set_up else Verdict.FAIL)
+        return _at(wrapper)
     inner = _at(hit)
     text = f"{signature.of_hit(wrapper)}\n{inner.signature}"
     return Judgement(inner.verdict, text, wrapper.line.number, inner.licence_fault)
@@ -109,6 +108,5 @@ def _ends_on_a_pass(evidence: Evidence) -> bool:
 
 
 def _at(hit: Hit, verdict: Verdict | None = None) -> Judgement:
-    kind = hit.rule.kind
-    verdict = verdict or (Verdict.FAIL if kind in _FAILURES else Verdict.ERROR)
-    return Judgement(verdict, signature.of_hit(hit), hit.line.number, kind is Kind.LICENCE)
+    verdict = verdict or (Verdict.FAIL if hit.is_failure() else Verdict.ERROR)
+    return Judgement(verdict, signature.of_hit(hit), hit.line.number, hit.rule.kind is Kind.LICENCE)

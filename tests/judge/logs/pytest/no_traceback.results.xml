@@ -1,0 +1,2 @@
+<?xml version="1.0" encoding="utf-8"?><testsuites name="pytest tests"><testsuite name="pytest" errors="0" failures="1" skipped="0" tests="1" time="0.011" timestamp="2027-01-02T09:32:47.515455+00:00" hostname="sim1"><testcase classname="test_run" name="test_quotes" time="0.001"><failure message="AssertionError: assert 25 == 3&#10; +  where 25 = len('FAIL: this is only source')">E   AssertionError: assert 25 == 3
+     +  where 25 = len('FAIL: this is only source')</failure></testcase></testsuite></testsuites>

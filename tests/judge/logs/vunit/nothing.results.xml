@@ -1,0 +1,1 @@
+<testsuite name="testsuite" errors="0" failures="0" skipped="0" tests="0" hostname="sim1" />
