@@ -96,7 +96,7 @@ def _shown(line: bytes, other: bytes) -> str | None:
     """A line as printed; of a very long one, the part where it leaves the other."""
     if not line:
         return None
-    text, other = clean(line).rstrip(b"\n"), clean(other)
+    text, other = (clean(raw).replace(b"\n", b"") for raw in (line, other))
     same = _shared_length(text, other)
     start = same - _MAX_WIDTH // 2 if same >= _MAX_WIDTH else 0
     return text[start : start + _MAX_WIDTH].decode(errors="ignore")

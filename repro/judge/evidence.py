@@ -13,6 +13,7 @@ DECISIVE = (Kind.FAIL, Kind.ERROR, Kind.BUILD, Kind.LICENCE)
 _FINDINGS = frozenset({*DECISIVE, Kind.SUMMARY, Kind.STATUS, Kind.NO_TESTS})
 _MARKS = frozenset({Kind.BEGIN, Kind.EXCUSE, Kind.EXPECTED, Kind.QUOTE})
 _SURVIVABLE = (Kind.BUILD, Kind.LICENCE, Kind.STATUS)
+_DECORATION = b" \t\r=-*#_~+"
 _SIGNALLED = range(125, 160)  # the shell's own statuses, and deaths by signal
 
 
@@ -43,9 +44,9 @@ class Evidence:
         return min(hits, key=lambda hit: hit.line.position, default=None)
 
     def shown_before(self, line: Line) -> Iterator[Hit | Line]:
-        """What precedes a line, nearest first, less blank, ignored and filler lines."""
+        """What precedes a line, nearest first, less blank, ruled, ignored and filler lines."""
         for earlier in line.preceding():
-            if earlier.text.strip() and not self._project.ignores(earlier.text):
+            if earlier.text.strip(_DECORATION) and not self._project.ignores(earlier.text):
                 rule = classify(earlier, self._project)
                 if rule is None:
                     yield earlier
@@ -116,6 +117,8 @@ class Evidence:
 
     def _keep(self, hit: Hit) -> None:
         kind = hit.rule.kind
+        if kind is Kind.FAIL:
+            self._dismiss_probe(hit.line)
         self.found[kind] = self._cause_of(hit) or hit
         if hit.rule.span and kind is Kind.FAIL:
             self._spans.setdefault(hit.rule.span, hit.line.position)
@@ -125,6 +128,15 @@ class Evidence:
         first = self.first(*DECISIVE)
         if kind in (Kind.FAIL, Kind.ERROR) and first is self.found[kind] and not self._spans:
             self._settled = True
+
+    def _dismiss_probe(self, failure: Line) -> None:
+        """A missing tool was only looked for, if the run went on before it failed."""
+        build = self.found.get(Kind.BUILD)
+        if build is None or not build.rule.probe:
+            return
+        last = next(self.shown_before(failure), None)
+        if not (isinstance(last, Hit) and last.rule.kind in (Kind.BUILD, Kind.HINT, Kind.STATUS)):
+            del self.found[Kind.BUILD]
 
     def _note_status(self, hit: Hit) -> None:
         if hint := self.hint_before(hit.line):

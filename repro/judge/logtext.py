@@ -17,7 +17,7 @@ _OVERLAP = 1 << 12
 _CUT = b"_"
 
 _COLOUR = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\([0B]|\][^\a\x1b\n]*(?:\a|\x1b\\))")
-_EDGE_RETURNS = re.compile(rb"\r(?:(?<![^\r\n]\r)|(?![^\r\n]))")
+_EDGE_RETURNS = re.compile(rb"\r(?:(?<![^\n]\r)|(?![^\r\n]))")
 
 
 class Block(Struct, frozen=True):
@@ -33,12 +33,6 @@ class Block(Struct, frozen=True):
         start = self.text.rfind(b"\n", 0, index) + 1
         end = self.text.find(b"\n", index)
         return Line(self, start, self.text[start : end if end >= 0 else None])
-
-    def line_numbered(self, number: int) -> "Line | None":
-        if not 0 <= number - self.first_line < self.text.count(b"\n"):
-            return None
-        rest = self.text.split(b"\n", number - self.first_line)[-1]
-        return self.line_at(len(self.text) - len(rest))
 
     def end(self) -> "Line":
         """An empty line just past the block, from which to look back."""
@@ -62,8 +56,8 @@ class Line(Struct, frozen=True):
     def number(self) -> int:
         block = self.block
         if self.start < 0:
-            return block.first_line - block.before.count(b"\n", self.start)
-        return block.first_line + (block.text + block.after).count(b"\n", 0, self.start)
+            return block.first_line - _count_lines(block.before[self.start :])
+        return block.first_line + _count_lines((block.text + block.after)[: self.start])
 
     def following(self) -> Iterator["Line"]:
         return islice(self._walk_on(), REACH)
@@ -102,7 +96,7 @@ def read_blocks(log: Path, start: int = 0) -> Iterator[Block]:
         texts = read_texts(file)
         for text, after in pairwise(chain([next(texts, b"")], texts, [b""])):
             yield Block(text, line, position, before, after)
-            line += text.count(b"\n")
+            line += _count_lines(text)
             position += len(text)
             before = text
 
@@ -124,7 +118,11 @@ def read_texts(file: BinaryIO) -> Iterator[bytes]:
 
 
 def clean(raw: bytes) -> bytes:
-    """Valid UTF-8 with the same lines, and no colours, returns, NULs or byte-order marks."""
+    """Valid UTF-8 with no colours, NULs or byte-order marks.
+
+    A return stays only where it starts a line afresh, as after a progress count. It then gets a
+    newline, so that rules see two lines, though the two share one number.
+    """
     if not raw.isascii():
         raw = raw.decode(errors="ignore").replace("\ufeff", "").encode()
     if b"\0" in raw:
@@ -132,8 +130,12 @@ def clean(raw: bytes) -> bytes:
     if b"\x1b" in raw:
         raw = _COLOUR.sub(b"", raw)
     if b"\r" in raw:
-        raw = _EDGE_RETURNS.sub(b"", raw.replace(b"\r\n", b"\n")).replace(b"\r", b" ")
+        raw = _EDGE_RETURNS.sub(b"", raw.replace(b"\r\n", b"\n")).replace(b"\r", b"\r\n")
     return raw
+
+
+def _count_lines(text: bytes) -> int:
+    return text.count(b"\n") - (text.count(b"\r") if b"\r" in text else 0)
 
 
 def _skip(file: BinaryIO, size: int) -> int:

@@ -27,7 +27,7 @@ def any_of(sources: Iterable[str]) -> str:
 @cache
 def built_in(source: str) -> Pattern:
     """One of our own patterns, compiled when it is first needed."""
-    return cast(Pattern, re2.compile(_by_line(source), _built_in_options()))
+    return cast(Pattern, re2.compile(_lenient(source), _built_in_options()))
 
 
 def untrusted(source: str) -> Pattern:
@@ -47,7 +47,7 @@ class PatternSet:
     def __init__(self, sources: Iterable[str]) -> None:
         self._set = re2.Set.SearchSet(_built_in_options())
         for source in sources:
-            self._set.Add(_by_line(source))
+            self._set.Add(_lenient(source))
         self._set.Compile()
 
     def matching(self, text: bytes) -> list[int]:
@@ -57,6 +57,11 @@ class PatternSet:
 
 def _by_line(source: str) -> bytes:
     return f"(?m){source}".encode()
+
+
+def _lenient(source: str) -> bytes:
+    """In our own patterns, `$` passes over the blanks that may end a line."""
+    return _by_line("\\$".join(part.replace("$", r"[ \t\r]*$") for part in source.split("\\$")))
 
 
 def _options(max_mem: int) -> Any:

@@ -51,6 +51,7 @@ class Rule(Frozen, frozen=True):
     cause: str = ""  # an earlier line that says more
     set_up: str = ""  # a failure is an error if one of its lines matches this
     span: str = ""
+    probe: bool = False  # a build error that a failure well after it shows to be harmless
     generic: bool = False  # yields to every other rule, and to innocent phrases
     tool: str = ""
 

@@ -1,7 +1,7 @@
 """The seed that a tool picked for itself, and how to make it pick that one again."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 
 from repro.judge.junit import read_results
@@ -65,11 +65,9 @@ def _seed_in(text: bytes, rule: SeedRule) -> PrintedSeed | None:
 
 def _output_follows(log: Path, number: int) -> bool:
     """Whether a line is a runner's report, which comes before the output that it captured."""
-    for block in read_blocks(log):
-        if line := block.line_numbered(number):
-            rule = load_rules().classify(line)
-            return rule is not None and rule.kind is Kind.WRAPPER
-    return False
+    report = built_in(any_of(r.match for r in load_rules().rules if r.kind is Kind.WRAPPER))
+    blocks = takewhile(lambda block: block.first_line <= number, read_blocks(log))
+    return any(line.number == number for block in blocks for line in lines_matching(report, block))
 
 
 def _seed_of_results(paths: Sequence[Path], only_if_failed: bool) -> PrintedSeed | None:

@@ -84,6 +84,7 @@ SAVED_OTHERWISE = {
     "colours": lambda log: re.sub(rb"(?<= )[A-Za-z]{4,}", b"\x1b[1;31m\\g<0>\x1b[0m\x1b[K", log),
     "nul": lambda log: log.replace(b" ", b"\0 "),
     "invalid utf-8": lambda log: log.replace(b"\n", b"\xff\n\xfe"),
+    "trailing blanks": lambda log: log.replace(b"\n", b" \t\n"),
     "no last newline": lambda log: log.rstrip(b"\n"),
 }
 
@@ -103,3 +104,18 @@ def test_a_log_is_judged_alike_wherever_a_block_ends_in_it(tmp_path):
         count = (BLOCK_SIZE - chance.randrange(len(text))) // 8
         log.write_bytes(b"cycle 1\n" * count + text)
         assert judged(name, log) == replace(alone, line=alone.line + count), name
+
+
+def test_no_damage_to_a_log_breaks_the_judge(tmp_path):
+    log, chance = tmp_path / "run.log", random.Random(2)
+    lines = [line for name in CASES for line in (LOGS / name).read_bytes().splitlines(True)]
+    for _ in range(400):
+        picked = chance.choices(lines, k=chance.randrange(12))
+        log.write_bytes(
+            b"".join(chance.choice([x, x, x[:20], chance.randbytes(9)]) for x in picked)
+        )
+        status = chance.choice([0, 1, 2, 127, 134])
+        judgement = judge(log, Ending(status))
+        assert 0 < len(judgement.signature) < 16_000
+        assert judgement.verdict != "pass" or status == 0
+        assert fingerprint(judgement.signature).startswith("v1:")

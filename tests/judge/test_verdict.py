@@ -146,3 +146,15 @@ def test_the_first_failure_of_a_long_log_is_found_on_its_line(judged, blocks):
     quiet = "errors: 0 so far\n" * count
     assert judged(f"{quiet}FAIL: first\n{quiet}FAIL: second\n").line == count + 1
     assert judged(f"{quiet}bye\n", require=["bye"]).verdict == "pass"
+
+
+def test_a_return_starts_a_line_afresh_but_gives_it_no_new_number(judged):
+    judgement = judged("10%\r20%\n30%\r\rERROR bad beat\r40%\n")
+    assert (judgement.signature, judgement.line) == ("ERROR bad beat", 2)
+
+
+def test_a_missing_simulator_is_an_error_unless_it_was_only_looked_for(judged):
+    missing = "/bin/sh: 1: vsim: not found\n"
+    assert judged(missing + "FAIL: test 1\n", 1).verdict == "error"
+    assert judged(missing + "vvp -n sim\nFAIL: sum\n", 1).signature == "FAIL: sum"
+    assert judged(missing + "vvp -n sim\nPASS\n").verdict == "pass"
