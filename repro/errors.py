@@ -24,6 +24,10 @@ class WorktreeError(ReproError):
     """The user's tree cannot be captured."""
 
 
+class PatchError(WorktreeError):
+    """A patch does not apply."""
+
+
 class RecordError(ReproError):
     """A record or a pack is missing, damaged or unsafe."""
 

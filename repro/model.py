@@ -1,12 +1,35 @@
-"""The frozen types that every other part speaks in."""
+"""The frozen types that every other part speaks in.
 
+    Recipe = Job + image + worktree          run(Recipe) -> Outcome
+    Record = Recipe + Outcome + Origin
+
+Those without a `Path` in them are stored in `record.toml` as they stand, and checked on the way in.
+"""
+
+from datetime import datetime
 from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, TypeVar
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
+
+SOURCE_ROOT = "/src"  # where a run finds its worktree
+
+Count = Annotated[int, Meta(ge=0)]
+Seconds = Annotated[float, Meta(ge=0, le=1e9)]
+Sha256 = Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
+VariableName = Annotated[str, Meta(pattern=r"\A[A-Za-z_][A-Za-z0-9_]*\Z")]
+PinnedReference = Annotated[str, Meta(pattern=r"\A\w[\w.:/-]*@sha256:[0-9a-f]{64}\Z")]
+
+_Part = TypeVar("_Part", bound=Struct)
 
 
 class Frozen(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """A value that can be stored, and checked when it is read back."""
+
+    def part(self, kind: type[_Part]) -> _Part:
+        """As a value of one of its base classes, without the fields that it adds."""
+        return kind(**{name: getattr(self, name) for name in kind.__struct_fields__})
 
 
 class Verdict(StrEnum):
@@ -25,6 +48,88 @@ class Rules(Frozen, frozen=True):
     require: tuple[str, ...] = field(default=(), name="pass")
 
 
+class Image(Frozen, frozen=True):
+    """One exact image. Only `identity` decides whether another image is this one."""
+
+    name: str
+    digest: Annotated[str, Meta(pattern=r"\Asha256:[0-9a-f]{64}\Z")]
+    identity: Sha256
+    platform: Annotated[str, Meta(pattern=r"\A\w+/\w+(/[\w.]+)?\Z")]
+    pull: tuple[PinnedReference, ...] = ()  # references that a registry was seen to answer
+    tools: dict[str, str] = {}
+
+
+class Worktree(Frozen, frozen=True):
+    """A snapshot of the files that a run starts from."""
+
+    archive: Path
+    sha256: str
+    files: int
+    size: int
+
+
+class GitAnswers(Frozen, frozen=True):
+    """What git said of one repository, for the stand-in to say again."""
+
+    commit: str
+    branch: str  # HEAD when detached
+    dirty: bool
+    describe: str  # of `git describe --long --always`
+    describe_tags: str  # the same with `--tags`
+
+
+class Seed(Frozen, frozen=True):
+    """A seed that a run printed. The variables that pin it go to the command, not to the build."""
+
+    value: str
+    env: dict[VariableName, str] = {}
+
+
+class Job(Frozen, frozen=True, kw_only=True):
+    """What to run and how: the part of a recipe that is plain text."""
+
+    command: Annotated[tuple[str, ...], Meta(min_length=1)]
+    folder: str
+    build: str | None = None
+    env: dict[VariableName, str] = {}
+    seed: Seed | None = None
+    rules: Rules = Rules()
+    timeout: Seconds | None = None
+    memory: Count | None = None
+    # What the run was granted. These only say what a replay must be granted again.
+    secrets: tuple[VariableName, ...] = ()
+    network: bool = False
+    mounts: tuple[str, ...] = ()
+    # Host paths that the files mention, each with the place in the worktree that it stands for.
+    aliases: dict[str, str] = {}
+    git: dict[str, GitAnswers] = {}
+
+
+class Recipe(Job, frozen=True, kw_only=True):
+    """Everything that can affect a run."""
+
+    image: Image
+    worktree: Worktree
+    overlay: dict[str, bytes] = {}  # other contents for some files, put in place after the build
+
+
+class Mount(Frozen, frozen=True):
+    source: str
+    target: str
+    writable: bool = False
+
+
+class Grants(Frozen, frozen=True):
+    """Holes in the sandbox. They come from the person who runs `repro`, never from a record."""
+
+    network: bool = False
+    mounts: tuple[Mount, ...] = ()
+    secrets: dict[str, str] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self.network or self.mounts or self.secrets)
+
+
 class Ending(Frozen, frozen=True):
     """How a command ended. A death by signal N has the status 128 + N, as in a shell."""
 
@@ -38,6 +143,80 @@ class Judgement(Frozen, frozen=True):
     """What a run's log, results and ending amount to."""
 
     verdict: Verdict
-    signature: str
+    signature: Annotated[str, Meta(pattern=r"\S")]
     line: int | None = None  # where the signature starts in the log, from 1
     licence_fault: bool = False
+
+
+class Summary(Judgement, frozen=True, kw_only=True):
+    """The part of an outcome that is plain text."""
+
+    judge: str  # the edition of the rules that gave the verdict and the signature
+    ending: Ending
+    seconds: Seconds  # of the build step, reused or not, and the command
+    log_start: Count = 0  # the bytes of the log that the build step printed
+    left_out: tuple[str, ...] = ()  # artifacts that did not fit the limit
+
+
+class Outcome(Summary, frozen=True, kw_only=True):
+    log: Path
+    artifacts: dict[str, Path] = {}  # by their path in the worktree
+
+    @property
+    def results(self) -> list[Path]:
+        return possible_results(self.artifacts)
+
+
+def possible_results(artifacts: dict[str, Path]) -> list[Path]:
+    """The artifacts that may be JUnit files, in an order that is the same on every machine."""
+    return [artifacts[name] for name in sorted(artifacts) if name.lower().endswith(".xml")]
+
+
+class Origin(Frozen, frozen=True, kw_only=True):
+    """Where a record came from. None of it affects a run."""
+
+    time: datetime
+    host: str
+    repro: str
+    commit: str | None = None
+    branch: str | None = None
+    repository: str = "."  # the folder of the worktree that `commit` is of
+    dirty: bool
+    untracked: tuple[str, ...] = ()
+
+
+class Difference(Frozen, frozen=True):
+    """One way in which two runs differ, or one thing that a failure needs."""
+
+    kind: str
+    text: str
+
+
+class Findings(Frozen, frozen=True):
+    """What the shrink that made a record found."""
+
+    needed: tuple[Difference, ...]
+    minimal: bool
+    runs: Count
+
+
+class Record(Frozen, frozen=True, kw_only=True):
+    recipe: Recipe
+    outcome: Outcome
+    origin: Origin
+    patch: Path | None = None
+    verified: bool | None = None  # whether a replay at once reproduced it, if one was made
+    findings: Findings | None = None
+    path: Path | None = None  # where it is stored, once it is
+
+
+class Limits(Frozen, frozen=True):
+    """How much `repro` takes on, in bytes but for `files`."""
+
+    snapshot: int = 2 * 10**9
+    files: int = 200_000
+    untracked_file: int = 100 * 10**6
+    artifacts: int = 10**9
+    record: int = 8 * 10**9
+    image: int = 4 * 10**9
+    cache: int = 10 * 10**9

@@ -31,7 +31,8 @@ esac || exit 125
 sums=$(cksum "$compiler" tb/build.sh rtl/*.sv tb/*.sv tb/*.svh) || exit 125
 # shellcheck disable=SC2086 # Splitting joins the lines into one, which `read` can fetch.
 set -- $sums
-if [ -x "$out/sim" ] && [ -f "$out/sums" ] && read -r built <"$out/sums" && [ "$built" = "$*" ]; then
+built_from=$out/sources.cksum
+if [ -x "$out/sim" ] && [ -f "$built_from" ] && read -r built <"$built_from" && [ "$built" = "$*" ]; then
   exit 0
 fi
 
@@ -49,4 +50,4 @@ compile() {
 }
 
 messages=$(compile 2>&1) || give_up "$messages" "error: the bench did not build under $simulator"
-rm -f "$out/sums" && mv "$work/sim" "$out/sim" && echo "$*" >"$out/sums" || exit 125
+rm -f "$built_from" && mv "$work/sim" "$out/sim" && echo "$*" >"$built_from" || exit 125

@@ -1,6 +1,7 @@
 """A log, the results files and the ending of a run, turned into a verdict and a signature."""
 
 from repro.judge.compare import Parting, agree_so_far, first_parting
+from repro.judge.edition import edition
 from repro.judge.masking import fingerprint
 from repro.judge.missing import missing_files
 from repro.judge.project import check_rules
@@ -13,6 +14,7 @@ __all__ = [
     "PrintedSeed",
     "agree_so_far",
     "check_rules",
+    "edition",
     "find_seed",
     "fingerprint",
     "first_parting",

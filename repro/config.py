@@ -1,0 +1,141 @@
+"""`repro.toml`: a project's defaults for the options of `record`."""
+
+import tomllib
+from collections.abc import Collection
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, field
+
+from repro.errors import ConfigError, UsageError
+from repro.model import Frozen, Limits, Rules
+from repro.wording import parse_size
+
+FILE_NAME = "repro.toml"
+
+
+class Packages(Frozen, frozen=True):
+    """What to install on top of the image."""
+
+    debian: tuple[str, ...] = ()
+    python: tuple[str, ...] = ()
+
+
+class Config(Frozen, frozen=True, kw_only=True):
+    """How to record. Relative paths start at the current folder; `load` makes its own absolute."""
+
+    image: str | None = None
+    dockerfile: str | None = None
+    packages: Packages = Packages()
+    root: str | None = None
+    input: tuple[str, ...] = ()
+    build: str | None = None
+    env: tuple[str, ...] = ()
+    secret: tuple[str, ...] = ()
+    fail: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    require: tuple[str, ...] = field(default=(), name="pass")
+    timeout: Annotated[float, Meta(gt=0, le=1e8)] | None = None
+    memory: Annotated[int, Meta(ge=10**7)] | None = None
+    to: str = "failures"
+    output: str | None = None
+    always: bool = False
+    verify: bool = False
+    limits: Limits = Limits()
+
+    @property
+    def rules(self) -> Rules:
+        return Rules(self.fail, self.ignore, self.require)
+
+    def in_image(self, image: str) -> "Config":
+        return msgspec.structs.replace(self, image=image, dockerfile=None, packages=Packages())
+
+    def with_options(self, **options: Any) -> "Config":
+        """Lists add to the file's; any other option that was given takes the place of its key."""
+        given = {
+            name: (*getattr(self, name), *value) if isinstance(value, list) else value
+            for name, value in options.items()
+            if value is not None
+        }
+        merged = msgspec.structs.replace(self, **given)
+        try:
+            return msgspec.convert(msgspec.to_builtins(merged), Config)
+        except msgspec.ValidationError as error:
+            raise UsageError(str(error).replace("- at `$.", "for `--")) from None
+
+
+def find(start: Path) -> Path | None:
+    """The nearest `repro.toml` in this folder or above it."""
+    for folder in (start, *start.parents):
+        if (folder / FILE_NAME).is_file():
+            return folder / FILE_NAME
+    return None
+
+
+def load(start: Path) -> Config:
+    path = find(start)
+    if path is None:
+        return Config()
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        config = msgspec.convert(_tidied(table, Config), Config, strict=False)
+    except UnicodeDecodeError as error:
+        raise ConfigError(f"{path} is not UTF-8 text: {error}", "Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        quoting = r"Write a pattern in single quotes, such as '^ERROR \d+'."
+        raise ConfigError(f"{path}: {error}", *[quoting] * ("\\" in str(error))) from None
+    except (msgspec.ValidationError, UsageError) as error:
+        raise ConfigError(f"{path}: {error}".replace("`$.", "`")) from None
+    return _anchored(config, path.parent)
+
+
+def _tidied(table: dict[str, Any], kind: type[Frozen]) -> dict[str, Any]:
+    """The table with its keys checked, and with what people write loosely made strict."""
+    defaults = {f.encode_name: f.default for f in msgspec.structs.fields(kind)}
+    tidy: dict[str, Any] = {}
+    for written, value in table.items():
+        key = written.lower().replace("-", "_")
+        if key not in defaults:
+            raise UsageError(f"there is no key {written!r}", _advice(key, defaults))
+        if key in tidy:
+            raise UsageError(f"the key {key!r} is given twice")
+        default = defaults[key]
+        if isinstance(default, Frozen) and isinstance(value, dict):
+            value = _tidied(value, type(default))
+        elif key == "env" and isinstance(value, dict):
+            value = [_assignment(name, text) for name, text in value.items()]
+        elif isinstance(default, tuple) and isinstance(value, str):
+            value = [value]
+        elif (kind is Limits or key == "memory") and isinstance(value, str):
+            value = parse_size(value)
+        tidy[key] = value
+    return tidy
+
+
+def _assignment(name: str, value: object) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int):
+        raise UsageError(f"the value of {name} in [env] must be text, in quotes")
+    return f"{name}={value}"
+
+
+def _advice(key: str, known: Collection[str]) -> str:
+    import difflib
+
+    if key in ("network", "mount"):
+        return f"No file can open the sandbox: give --{key} on the command line."
+    if key in Config.__struct_encode_fields__:
+        return "It belongs at the top of the file, above the first [table]."
+    for table, kind in (("limits", Limits), ("packages", Packages)):
+        if key in kind.__struct_fields__:
+            return f"It belongs under [{table}]."
+    nearest = difflib.get_close_matches(key, known, n=1, cutoff=0.5)
+    return f"Did you mean {nearest[0]!r}?" if nearest else f"The keys are: {', '.join(known)}."
+
+
+def _anchored(config: Config, folder: Path) -> Config:
+    def anchor(path: str | None) -> str | None:
+        return path and str(folder / Path(path).expanduser())
+
+    paths = {key: anchor(getattr(config, key)) for key in ("dockerfile", "root", "to", "output")}
+    return msgspec.structs.replace(config, input=tuple(map(anchor, config.input)), **paths)
