@@ -1,0 +1,1 @@
+"""Records on disk: folders, packs and saved images. docs/record-format.md is the specification."""

@@ -1,0 +1,180 @@
+"""Writing records, and the artifacts of a pass, into a folder such as `failures/`."""
+
+import filecmp
+import hashlib
+import os
+import re
+import shutil
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import msgspec
+
+from repro import machine
+from repro.model import Job, Outcome, Record, Summary
+from repro.records import manifest as layout
+from repro.records.manifest import Manifest, StoredFile, StoredSource, file_key
+from repro.records.source import SOURCE
+
+LAST = "last"
+_IGNORE_ALL = "# Records of repro. This folder ignores itself.\n*\n"
+
+
+def is_record_folder(folder: str, children: Collection[str]) -> bool:
+    """Whether the folder is a record, or one that `repro` made for records."""
+    if layout.MANIFEST in children and SOURCE in children:
+        return True
+    ignore = Path(folder, ".gitignore")
+    size = len(_IGNORE_ALL)
+    ours = ".gitignore" in children and ignore.is_file() and ignore.stat().st_size == size
+    return ours and ignore.read_bytes() == _IGNORE_ALL.encode()
+
+
+def make_records_folder(folder: Path) -> None:
+    """A folder that holds files of the user's is not hidden from git."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if not any(folder.iterdir()):
+        (folder / ".gitignore").write_text(_IGNORE_ALL)
+
+
+def save(record: Record, folder: Path, name: str | None = None) -> Record:
+    """Store the record under a name that no other has. It appears whole or not at all."""
+    make_records_folder(folder)
+    with _staging(folder) as staging:
+        files = {}
+        for path, file in _files_of(record).items():
+            (staging / path).parent.mkdir(parents=True, exist_ok=True)
+            if isinstance(file, bytes):
+                (staging / path).write_bytes(file)
+            else:
+                machine.link_or_copy(file, staging / path)
+            files[file_key(path)] = _measured(staging / path)
+        _share_source(record.recipe.worktree.archive, folder, staging / SOURCE)
+        (staging / layout.MANIFEST).write_bytes(layout.to_toml(_manifest(record, files)))
+        return msgspec.structs.replace(record, path=_publish(staging, _names(record, name)))
+
+
+def mark_verified(path: Path, verified: bool) -> None:
+    file = path / layout.MANIFEST
+    manifest = layout.from_toml(file.read_bytes(), str(file))
+    with machine.written_whole(file) as new:
+        new.write(layout.to_toml(msgspec.structs.replace(manifest, verified=verified)))
+
+
+def replace_last(outcome: Outcome, folder: Path) -> Path | None:
+    """Put the artifacts of a run that has no record in the place of the previous such run's."""
+    last = folder / LAST
+    if not (outcome.artifacts or last.exists()):
+        return None
+    if last.exists() and not is_record_folder(str(last), os.listdir(last)):  # noqa: PTH208
+        raise FileExistsError(f"{last} is not repro's; say where artifacts go with --output DIR")
+    make_records_folder(folder)
+    with _staging(folder) as old, _staging(folder) as new:
+        with suppress(FileNotFoundError):
+            last.rename(old / LAST)
+        if not outcome.artifacts:
+            return None
+        make_records_folder(new)
+        for name, file in outcome.artifacts.items():
+            if name != ".gitignore":
+                (new / name).parent.mkdir(parents=True, exist_ok=True)
+                machine.link_or_copy(file, new / name)
+        return _publish(new, [LAST])
+
+
+def copy_artifacts(outcome: Outcome, folder: Path) -> None:
+    """Files of the same names are replaced, and nothing else in the folder is touched."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, file in outcome.artifacts.items():
+        target = folder / name
+        if not target.parent.resolve().is_relative_to(folder.resolve()):
+            raise FileExistsError(f"{target.parent} is a link that leaves {folder}")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with file.open("rb") as old, machine.written_whole(target) as new:
+            shutil.copyfileobj(old, new, 2**20)
+
+
+def copy_run(outcome: Outcome, folder: Path) -> None:
+    """The log and the artifacts, laid out as in a record."""
+    files = {layout.ARTIFACTS + name: file for name, file in outcome.artifacts.items()}
+    copy_artifacts(
+        msgspec.structs.replace(outcome, artifacts={layout.LOG: outcome.log, **files}), folder
+    )
+
+
+def name_for(command: Sequence[str]) -> str:
+    """`tb/run.sh random 2` is `random-2`."""
+    values = (word.rpartition("=")[2] for word in command[1:] if not word.startswith("-"))
+    words = [Path(value).stem for value in values if re.fullmatch(r"[\w./+-]+", value, re.ASCII)]
+    name = "-".join(words[:3]) or Path(command[0]).stem
+    return re.sub(r"[^A-Za-z0-9_]+", "-", name)[:48].strip("-") or "run"
+
+
+def _files_of(record: Record) -> dict[str, Path | bytes]:
+    return {
+        layout.LOG: record.outcome.log,
+        **({layout.PATCH: record.patch} if record.patch else {}),
+        **{layout.OVERLAY + path: data for path, data in record.recipe.overlay.items()},
+        **{layout.ARTIFACTS + path: file for path, file in record.outcome.artifacts.items()},
+    }
+
+
+def _measured(path: Path) -> StoredFile:
+    with path.open("rb") as file:
+        return StoredFile(path.stat().st_size, hashlib.file_digest(file, "sha256").hexdigest())
+
+
+def _manifest(record: Record, files: dict[str, StoredFile]) -> Manifest:
+    tree = record.recipe.worktree
+    return Manifest(
+        format=layout.FORMAT,
+        verified=record.verified,
+        origin=record.origin,
+        outcome=record.outcome.part(Summary),
+        findings=record.findings,
+        run=record.recipe.part(Job),
+        image=record.recipe.image,
+        files=files,
+        source=StoredSource(tree.archive.stat().st_size, tree.sha256, tree.files, tree.size),
+    )
+
+
+def _share_source(archive: Path, folder: Path, target: Path) -> None:
+    size = archive.stat().st_size
+    for twin in (sibling / SOURCE for sibling in folder.iterdir()):
+        with suppress(OSError):  # no record, just deleted, another user's, or too many links
+            if twin.lstat().st_size == size and filecmp.cmp(twin, archive, shallow=False):
+                target.hardlink_to(twin)
+                return
+    machine.link_or_copy(archive, target)
+
+
+@contextmanager
+def _staging(folder: Path) -> Iterator[Path]:
+    staging = folder / f".partial-{os.urandom(6).hex()}"
+    staging.mkdir()
+    try:
+        yield staging
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def _names(record: Record, wished: str | None) -> Iterator[str]:
+    if wished:
+        yield wished
+    stem = wished or name_for(record.recipe.command)
+    for id_bytes in (2, 2, 2, 4, 8):
+        yield f"{stem}-{os.urandom(id_bytes).hex()}"
+
+
+def _publish(staging: Path, names: Iterable[str]) -> Path:
+    """A rename never replaces a folder that has anything in it."""
+    for name in names:
+        target = staging.with_name(name)
+        try:
+            return staging.rename(target)
+        except OSError:
+            if not target.exists():
+                raise
+    return target

@@ -1,0 +1,97 @@
+"""`record.toml`: all of a record that is plain text, and the hash of each other file."""
+
+import os
+import tomllib
+from typing import Any
+from urllib.parse import quote, unquote
+
+import msgspec
+
+from repro.errors import RecordError
+from repro.model import Count, Findings, Frozen, Image, Job, Origin, Sha256, Summary
+from repro.records.source import is_tree_path
+
+FORMAT = 1
+MANIFEST = "record.toml"
+LOG = "run.log"
+PATCH = "local.patch"
+ARTIFACTS = "artifacts/"
+OVERLAY = "overlay/"
+
+_PRINTABLE = "".join(chr(code) for code in range(32, 127) if chr(code) != "%")
+
+
+class StoredFile(Frozen, frozen=True):
+    size: Count
+    sha256: Sha256
+
+
+class StoredSource(StoredFile, frozen=True):
+    files: Count
+    unpacked_size: Count
+
+
+class Manifest(Frozen, frozen=True, kw_only=True):
+    format: int
+    verified: bool | None = None
+    origin: Origin
+    outcome: Summary
+    findings: Findings | None = None
+    run: Job
+    image: Image
+    files: dict[str, StoredFile]  # by their path in the record, through `file_key`
+    source: StoredSource  # last, so that a file that is cut off never looks whole
+
+
+def file_key(path: str) -> str:
+    """A file's name may be any bytes, and TOML holds only text."""
+    return quote(os.fsencode(path), safe=_PRINTABLE)
+
+
+def file_path(key: str) -> str:
+    return unquote(key, errors="surrogateescape")
+
+
+def to_toml(manifest: Manifest) -> bytes:
+    import tomli_w
+
+    table = msgspec.to_builtins(manifest, builtin_types=(type(manifest.origin.time),))
+    # Never in several lines: a file that got other line ends would then say other things.
+    return tomli_w.dumps(table, multiline_strings=False).encode()
+
+
+def from_toml(data: bytes, shown_as: str) -> Manifest:
+    try:
+        table: dict[str, Any] = tomllib.loads(data.decode("utf-8-sig"))
+        version = table.get("format")
+        if isinstance(version, int) and version > FORMAT:
+            raise RecordError(
+                f"{shown_as} has format {version}, and this repro reads up to {FORMAT}",
+                "To read it, upgrade repro.",
+            )
+        manifest = msgspec.convert(table, Manifest)
+        _check(manifest)
+    except (ValueError, RecursionError) as error:  # the errors of all three libraries
+        newer = ["If a newer repro wrote it, upgrade repro."] * ("unknown field" in str(error))
+        raise RecordError(f"{shown_as} is damaged or cut off: {error}", *newer) from None
+    return manifest
+
+
+def _check(manifest: Manifest) -> None:
+    if manifest.format != FORMAT:
+        raise ValueError(f"there is no format {manifest.format}")
+    if LOG not in manifest.files:
+        raise ValueError(f"it does not list {LOG}")
+    for path in map(file_path, manifest.files):
+        known = path in (LOG, PATCH) or path.startswith((ARTIFACTS, OVERLAY))
+        if not (known and is_tree_path(path)):
+            raise ValueError(f"it lists {path!r}, which is no file of a record")
+    job = manifest.run
+    for path in (job.folder, manifest.origin.repository, *job.git, *job.aliases.values()):
+        if path != "." and not is_tree_path(path):
+            raise ValueError(f"{path!r} is outside the worktree")
+    for alias in job.aliases:
+        if not (alias.startswith("/") and is_tree_path(alias[1:])):
+            raise ValueError(f"the alias {alias!r} is no plain absolute path")
+    if manifest.outcome.log_start > manifest.files[LOG].size:
+        raise ValueError("log_start is past the end of the log")

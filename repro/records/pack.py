@@ -1,0 +1,83 @@
+"""A pack: records in one zip, with each source and each image once."""
+
+import zipfile
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from repro import machine, wording
+from repro.archive import chunks_of
+from repro.model import Image
+from repro.observer import Advance, Observer, counted
+from repro.records import manifest as layout
+from repro.records import saved_images
+from repro.records.places import Place
+from repro.records.source import SOURCE
+from repro.records.stored import StoredRecord, shared_source_name
+
+# First in every pack, which is how a snapshot knows to leave packs out.
+_LABEL = "REPRO-PACK.txt"
+_LABEL_TEXT = b"Records of RTL simulations, with their source. Run:  repro replay THIS_FILE.zip\n"
+_PACKED_ALREADY = (".zst", ".fst", ".gz", ".zip", ".png")
+
+
+def write_pack(
+    path: Path,
+    records: Sequence[StoredRecord],
+    images: Mapping[str, Image],
+    image_files: Mapping[str, Place],
+    observer: Observer,
+) -> None:
+    """Both mappings are by identity. `images` says what is known today of where to pull each."""
+    sources = {record.manifest.source.sha256: record for record in records}
+    total = (
+        sum(file.size for record in records for file in record.files().values())
+        + sum(record.manifest.source.size for record in sources.values())
+        + sum(file.size() or 0 for file in image_files.values())
+    )
+    with (
+        observer.step(f"Packing {path}", total) as advance,
+        machine.written_whole(path) as file,
+        zipfile.ZipFile(file, "w") as pack,
+    ):
+        pack.writestr(_LABEL, _LABEL_TEXT)
+        for name, record in _by_unique_name(records).items():
+            _add_record(pack, name, record, images[record.manifest.image.identity], advance)
+        for sha256, record in sources.items():
+            content = record.read(SOURCE, record.manifest.source)
+            _add(pack, shared_source_name(sha256), counted(content, advance))
+        for identity, saved in image_files.items():
+            with saved.open() as opened:
+                content = counted(chunks_of(opened), advance)
+                _add(pack, saved_images.file_name(images[identity]), content)
+
+
+def _add_record(
+    pack: zipfile.ZipFile, name: str, record: StoredRecord, image: Image, advance: Advance
+) -> None:
+    manifest = replace(record.manifest, image=replace(record.manifest.image, pull=image.pull))
+    _add(pack, f"{name}/{layout.MANIFEST}", [layout.to_toml(manifest)])
+    for path, file in record.files().items():
+        _add(pack, f"{name}/{path}", counted(record.read(path, file), advance))
+
+
+def _add(pack: zipfile.ZipFile, name: str, content: Iterable[bytes]) -> None:
+    member = zipfile.ZipInfo(wording.as_text(name))
+    member.external_attr = 0o100644 << 16
+    if not name.endswith(_PACKED_ALREADY):
+        member.compress_type = zipfile.ZIP_DEFLATED
+    with pack.open(member, "w", force_zip64=True) as file:
+        file.writelines(content)
+
+
+def _by_unique_name(records: Iterable[StoredRecord]) -> dict[str, StoredRecord]:
+    named: dict[str, StoredRecord] = {}
+    for record in records:
+        name = stem = record.name.lstrip(".") or "record"
+        number = 1
+        while name in named or name in (saved_images.FOLDER, "sources"):
+            number += 1
+            name = f"{stem}-{number}"
+        named[name] = record
+    return named

@@ -1,0 +1,70 @@
+"""Images that no registry has, kept as files: once on this machine, and linked beside records."""
+
+import fcntl
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import zstandard
+
+from repro import machine
+from repro.errors import RecordError
+from repro.model import Image
+from repro.observer import Advance
+from repro.records.places import FolderPlace, Place
+from repro.records.source import decompressed
+
+FOLDER = "images"
+# Images pack to a third or so. A whole one never comes near this, and a bomb passes it at once.
+_LARGEST_RATIO = 200
+_SLACK = 256 * 10**6
+
+
+def file_name(image: Image) -> str:
+    return f"{FOLDER}/{image.identity}.tar.zst"
+
+
+def on_this_machine(image: Image) -> Path:
+    return machine.data_folder(FOLDER).parent / file_name(image)
+
+
+def find(image: Image, record: Place | None) -> list[Place]:
+    """The files that claim to be this image: beside the record first, then this machine's."""
+    beside = [record.parent / file_name(image), record / file_name(image)] if record else []
+    places = [*beside, FolderPlace(on_this_machine(image))]
+    return list({each.path: each for each in places if each.size() is not None}.values())
+
+
+def save_once(image: Image, archive: Callable[[], Iterable[bytes]]) -> Path:
+    path = on_this_machine(image)
+    with (machine.cache_folder("locks") / image.identity).open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # many records may fail at once
+        if not path.exists():
+            packer = zstandard.ZstdCompressor(level=3, threads=-1, write_checksum=True)
+            with (
+                machine.written_whole(path) as file,
+                packer.stream_writer(file, closefd=False) as out,
+            ):
+                for chunk in archive():
+                    out.write(chunk)
+    return path
+
+
+def link_beside_records(image: Image, folder: Path) -> None:
+    target = folder / file_name(image)
+    if not target.exists():
+        target.parent.mkdir(exist_ok=True)
+        with suppress(FileExistsError):
+            machine.link_or_copy(on_this_machine(image), target)
+
+
+def read(saved: Place, advance: Advance) -> Iterator[bytes]:
+    """The image's archive, unpacked."""
+    unpacked = packed = 0
+    with saved.open() as file:
+        for chunk in decompressed(file, str(saved.path)):
+            advance(file.tell() - packed)
+            unpacked, packed = unpacked + len(chunk), file.tell()
+            if unpacked > _SLACK + _LARGEST_RATIO * packed:
+                raise RecordError(f"{saved.path} unpacks to far more than any image would")
+            yield chunk

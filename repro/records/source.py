@@ -1,0 +1,125 @@
+"""`source.tar.zst`: a worktree as one file. Reading it trusts nothing that it says."""
+
+import hashlib
+import os
+import posixpath
+import tarfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO
+
+import zstandard
+
+from repro import wording
+from repro.archive import Entry, Kind, chunks_of, entries_of, tar_chunks
+from repro.errors import RecordError
+from repro.model import Limits, Worktree
+
+SOURCE = "source.tar.zst"
+
+# Files keep only the order of their times, a second apart, counted from the start of 2000.
+FIRST_MTIME = 946_684_800
+AFTER_EVERY_MTIME = FIRST_MTIME + 10**8
+
+_LONGEST_PATH = 4096
+_LARGEST_WINDOW = 2**27
+
+
+def write_source(entries: Iterable[Entry], path: Path) -> Worktree:
+    files = size = 0
+
+    def tallied() -> Iterator[Entry]:
+        nonlocal files, size
+        for entry in entries:
+            files += entry.kind is not Kind.FOLDER
+            size += entry.size
+            yield entry
+
+    with zstandard.open(path, "xb") as archive:
+        for chunk in tar_chunks(tallied()):
+            archive.write(chunk)
+    with path.open("rb") as written:
+        return Worktree(path, hashlib.file_digest(written, "sha256").hexdigest(), files, size)
+
+
+def read_source(worktree: Worktree, limits: Limits) -> Iterator[Entry]:
+    """The entries, each checked before it is given out, parents before their children."""
+    if worktree.size > limits.snapshot or worktree.files > limits.files:
+        raise RecordError(
+            f"the record's worktree has {wording.plural(worktree.files, 'file')} of "
+            f"{wording.size(worktree.size)}, which is over the limit",
+            "If you trust it, raise `snapshot` or `files` under [limits] in repro.toml.",
+        )
+    try:
+        with worktree.archive.open("rb") as file:
+            yield from _checked(entries_of(decompressed(file, SOURCE)), worktree, limits)
+    except tarfile.TarError as error:
+        raise RecordError(f"the record's {SOURCE} is damaged or unsafe: {error}") from error
+
+
+def decompressed(file: IO[bytes], name: str) -> Iterator[bytes]:
+    decompressor = zstandard.ZstdDecompressor(max_window_size=_LARGEST_WINDOW)
+    try:
+        yield from chunks_of(decompressor.stream_reader(file, read_across_frames=True))
+    except zstandard.ZstdError as error:
+        raise RecordError(f"{name} is damaged: {error}") from error
+
+
+def is_tree_path(path: str) -> bool:
+    """Whether the path names something inside a folder, plainly, and nothing of git's."""
+    parts = set(path.lower().split("/"))
+    plain = parts.isdisjoint(("", ".", "..", ".git")) and "\0" not in path
+    return plain and len(path) < _LONGEST_PATH
+
+
+def stays_inside(link: str, target: str) -> bool:
+    """A `..` after a name is refused too: the name may be a link, and then it leads anywhere."""
+    steps = [step for step in target.split("/") if step not in ("", ".")]
+    ups = steps.count("..")
+    relative = target and not target.startswith("/") and "\0" not in target
+    return bool(relative) and ".." not in steps[ups:] and ups <= link.count("/")
+
+
+def _checked(entries: Iterable[Entry], worktree: Worktree, limits: Limits) -> Iterator[Entry]:
+    kinds = {hash(""): Kind.FOLDER}  # by hash, as long names could fill the memory
+    files = size = 0
+    for entry in entries:
+        if fault := _fault_in(entry, kinds):
+            raise tarfile.ReadError(f"{entry.path[:200]!r} {fault}")
+        kinds[hash(entry.path)] = entry.kind
+        files += entry.kind is not Kind.FOLDER
+        size += entry.size
+        if files > worktree.files or size > worktree.size or len(kinds) > 2 * limits.files + 1:
+            raise tarfile.ReadError("it holds more than the record says")
+        yield entry._replace(mtime=min(entry.mtime, AFTER_EVERY_MTIME))
+    if (files, size) != (worktree.files, worktree.size):
+        raise tarfile.ReadError("it holds less than the record says")
+
+
+def _fault_in(entry: Entry, kinds: dict[int, Kind]) -> str | None:
+    if not is_tree_path(entry.path):
+        return "is outside the worktree, or git's"
+    if entry.kind not in (Kind.FILE, Kind.FOLDER, Kind.LINK):
+        return "is no file, folder or symbolic link"
+    if hash(entry.path) in kinds:
+        return "comes twice"
+    if kinds.get(hash(posixpath.dirname(entry.path))) is not Kind.FOLDER:
+        return "is not in a folder of the worktree"
+    if entry.kind is Kind.LINK and not stays_inside(entry.path, entry.target):
+        return "is a link that leaves the worktree"
+    return None
+
+
+def extract(entries: Iterable[Entry], folder: Path) -> None:
+    """Write entries from `read_source` into an empty folder. Nothing is overwritten or followed."""
+    for entry in entries:
+        path = folder / entry.path
+        if entry.kind is Kind.FOLDER:
+            path.mkdir()
+        elif entry.kind is Kind.LINK:
+            path.symlink_to(entry.target)
+        else:
+            with path.open("xb") as file:
+                file.writelines(entry.content)
+            path.chmod(entry.mode & 0o755 | 0o600)
+            os.utime(path, (entry.mtime, entry.mtime))

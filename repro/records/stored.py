@@ -1,0 +1,140 @@
+"""A record as it is found: nothing in it is used before its size and hash are checked."""
+
+import hashlib
+import shutil
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from msgspec.structs import asdict
+
+from repro import wording
+from repro.archive import chunks_of
+from repro.errors import RecordError
+from repro.model import Limits, Outcome, Recipe, Record, Worktree
+from repro.records import manifest as layout
+from repro.records.manifest import Manifest, StoredFile
+from repro.records.places import FolderPlace, Place
+from repro.records.source import SOURCE
+
+_LARGEST_MANIFEST = 32 * 10**6
+_LARGEST_OVERLAY = 256 * 10**6  # it is held in memory
+
+
+def shared_source_name(sha256: str) -> str:
+    """Where a pack keeps a source, beside the records that share it."""
+    return f"sources/{sha256}.tar.zst"
+
+
+@dataclass(frozen=True)
+class StoredRecord:
+    place: Place
+
+    @property
+    def path(self) -> Path:
+        return self.place.path
+
+    @property
+    def name(self) -> str:
+        path = self.path.resolve()
+        return path.stem if path.suffix == ".zip" else path.name
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        file = self.place / layout.MANIFEST
+        size = file.size()
+        if size is None or size > _LARGEST_MANIFEST or file.leaves(self.place):
+            raise RecordError(f"{file.path} is too large, or is no plain file")
+        with file.open() as opened:
+            return layout.from_toml(opened.read(_LARGEST_MANIFEST), str(file.path))
+
+    def files(self) -> dict[str, StoredFile]:
+        """All but the source. A verdict needs no artifact, and CI services drop hidden files."""
+        listed = {layout.file_path(key): file for key, file in self.manifest.files.items()}
+        return {
+            path: file
+            for path, file in listed.items()
+            if not path.startswith(layout.ARTIFACTS) or (self.place / path).size() is not None
+        }
+
+    def check_size(self, limits: Limits) -> None:
+        files = self.files()
+        total = self.manifest.source.size + sum(file.size for file in files.values())
+        overlay = sum(file.size for path, file in files.items() if path.startswith(layout.OVERLAY))
+        if total > limits.record or overlay > _LARGEST_OVERLAY:
+            raise RecordError(
+                f"{self.path} says that it holds {wording.size(total)}, which is over the limit",
+                "If you trust it, raise `record` under [limits] in repro.toml.",
+            )
+
+    def read(self, path: str, expected: StoredFile) -> Iterator[bytes]:
+        """The content, followed by an error if it is not what the record says."""
+        file = self._find(path)
+        size = file.size()
+        if size is None:
+            raise RecordError(f"{self.path} is damaged: {path} is missing")
+        if size != expected.size:
+            fault = "is cut off" if size < expected.size else "has grown"
+            raise RecordError(
+                f"{file.path} is damaged: it {fault} ({size} of {expected.size} bytes)"
+            )
+        digest = hashlib.sha256()
+        with file.open() as opened:
+            for chunk in chunks_of(opened):
+                digest.update(chunk)
+                yield chunk
+        if digest.hexdigest() != expected.sha256:
+            raise RecordError(f"{file.path} is damaged: its hash is not the recorded one")
+
+    def load(self, scratch: Path, limits: Limits) -> Record:
+        """Check every file. Those of a zip are unpacked into `scratch`."""
+        self.check_size(limits)
+        manifest, source = self.manifest, self.manifest.source
+        folder = Path(tempfile.mkdtemp(dir=scratch))
+        files = {
+            path: self._fetch(path, file, folder / str(number))
+            for number, (path, file) in enumerate({**self.files(), SOURCE: source}.items())
+        }
+
+        def under(prefix: str) -> dict[str, Path]:
+            return {p.removeprefix(prefix): f for p, f in files.items() if p.startswith(prefix)}
+
+        return Record(
+            recipe=Recipe(
+                **asdict(manifest.run),
+                image=manifest.image,
+                worktree=Worktree(files[SOURCE], source.sha256, source.files, source.unpacked_size),
+                overlay={path: file.read_bytes() for path, file in under(layout.OVERLAY).items()},
+            ),
+            outcome=Outcome(
+                **asdict(manifest.outcome), log=files[layout.LOG], artifacts=under(layout.ARTIFACTS)
+            ),
+            origin=manifest.origin,
+            patch=files.get(layout.PATCH),
+            verified=manifest.verified,
+            findings=manifest.findings,
+            path=self.path,
+        )
+
+    def _find(self, path: str) -> Place:
+        file, folder = self.place / path, self.place
+        if path == SOURCE and file.size() is None:
+            folder = self.place.parent
+            file = folder / shared_source_name(self.manifest.source.sha256)
+        if file.leaves(folder):
+            raise RecordError(f"{file.path} is a link that leaves the record")
+        return file
+
+    def _fetch(self, path: str, expected: StoredFile, spare: Path) -> Path:
+        file = self._find(path)
+        if isinstance(file, FolderPlace):
+            for _ in self.read(path, expected):
+                pass
+            return file.path
+        if shutil.disk_usage(spare.parent).free < expected.size:
+            raise RecordError(f"there is no room in {spare.parent} to unpack {file.path}")
+        with spare.open("xb") as unpacked:
+            unpacked.writelines(self.read(path, expected))
+        return spare
