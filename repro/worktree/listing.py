@@ -1,0 +1,244 @@
+"""Deciding what goes into a snapshot, from names and sizes alone."""
+
+import os
+import posixpath
+import stat
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import NamedTuple
+
+from repro import wording
+from repro.archive import Kind
+from repro.errors import WorktreeError
+from repro.model import Limits
+from repro.records.folder import is_record_folder
+from repro.records.source import stays_inside
+from repro.worktree import credentials, products
+from repro.worktree.git import Repository, is_repository, read_repository
+from repro.worktree.layout import Layout
+
+_START_BYTES = 1024
+
+
+class Reason(StrEnum):
+    """Why something was left out."""
+
+    IGNORED = "git ignores it"
+    PRODUCT = "it looks like a build product or an old result"
+    CREDENTIAL = "it may hold a credential"
+    LEAVES_TREE = "it is a link that leaves the tree"
+
+
+class Standing(StrEnum):
+    TRACKED = "tracked"
+    UNTRACKED = "untracked"
+    INPUT = "input"  # ignored or outside, and brought in by `--input`
+
+
+class Item(NamedTuple):
+    path: str  # in the worktree
+    kind: Kind
+    standing: Standing
+    mode: int = 0o755
+    size: int = 0
+    mtime_ns: int = 0
+    target: str = ""
+
+
+@dataclass
+class Listing:
+    layout: Layout
+    items: list[Item] = field(default_factory=list)  # parents before their children
+    left_out: dict[str, Reason] = field(default_factory=dict)
+    repositories: dict[str, Repository] = field(default_factory=dict)  # by their folder
+
+
+class _Scope(NamedTuple):
+    """What holds for all that is in one folder."""
+
+    repository: Repository | None = None
+    prefix: str = ""  # of the folder, from the repository's top
+    tracked_folders: Collection[str] = ()
+    all_tracked: bool = False  # it was written from a commit
+    forced: bool = False  # it is inside an input
+    # The folder is left out for this reason, but for the tracked files and inputs in it.
+    excluded: Reason | None = None
+
+
+def list_tree(
+    layout: Layout, limits: Limits, skip: Collection[Path] = (), *, all_tracked: bool = False
+) -> Listing:
+    """`skip` are folders whose untracked files are `repro`'s own output."""
+    walk = _Walk(layout, limits, skip)
+    try:
+        walk.everything(_Scope(all_tracked=all_tracked))
+    except OSError as error:
+        raise WorktreeError(f"{error.filename} cannot be read: {error.strerror}") from error
+    walk.check_sizes()
+    return walk.listing
+
+
+class _Walk:
+    def __init__(self, layout: Layout, limits: Limits, skip: Collection[Path]) -> None:
+        self.listing = Listing(layout)
+        self._layout = layout
+        self._limits = limits
+        self._skip = {layout.in_tree(path) for path in skip if layout.holds(path)}
+        self._named = set(map(layout.in_tree, layout.inputs))
+        self._root = layout.in_tree(layout.root)
+        self._needed_folders = _folders_of({*self._named, f"{layout.in_tree(layout.cwd)}/."})
+        self._files = 0
+
+    def everything(self, scope: _Scope) -> None:
+        tops = {self._layout.in_tree(top): top for top in self._layout.tops}
+        for folder in sorted(_folders_of(tops)):
+            self.listing.items.append(Item(folder, Kind.FOLDER, Standing.INPUT))
+        for path, top in tops.items():
+            self._take(str(top), path, top.name, scope)
+
+    def _take(self, host_path: str, path: str, name: str, scope: _Scope) -> None:
+        try:
+            status = os.lstat(host_path)
+        except FileNotFoundError:  # an editor's or a build's temporary file
+            return
+        if stat.S_ISDIR(status.st_mode):
+            self._take_folder(host_path, path, name, scope)
+        elif stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
+            self._take_file(host_path, path, name, scope, status)
+
+    def _take_folder(self, host_path: str, path: str, name: str, scope: _Scope) -> None:
+        inner = scope.prefix + name
+        named = path in self._named
+        needed = named or path in self._needed_folders or path == self._root
+        tracked = inner in scope.tracked_folders or _is_tracked(inner, scope)
+        ignored = scope.repository is not None and inner in scope.repository.ignored
+        reason = None if scope.forced else Reason.IGNORED if ignored else scope.excluded
+        try:
+            children = sorted(os.listdir(host_path))  # noqa: PTH208
+        except PermissionError:
+            if not reason:
+                raise
+            children = ["?"]
+        if not (named or tracked) and (path in self._skip or is_record_folder(host_path, children)):
+            reason = Reason.PRODUCT
+        elif not (named or tracked) and credentials.is_credential_folder(name):
+            reason = Reason.CREDENTIAL
+        elif not (scope.forced or needed) and products.is_build_folder(name, children):
+            reason = reason or Reason.PRODUCT
+        if reason and not (needed or tracked) and (children or scope.excluded):
+            self.listing.left_out[path] = reason
+            return
+        if path != ".":
+            self.listing.items.append(Item(path, Kind.FOLDER, Standing.TRACKED))
+        if ".git" in children and is_repository(Path(host_path)):
+            scope = self._enter_repository(host_path, path)
+        elif path == self._root:
+            scope = _Scope(all_tracked=scope.all_tracked)
+        else:
+            forced = scope.forced or named
+            scope = scope._replace(
+                prefix=f"{inner}/", forced=forced, excluded=None if forced else reason
+            )
+        for child in children:
+            if child.lower() != ".git":
+                inside = child if path == "." else f"{path}/{child}"
+                self._take(f"{host_path}/{child}", inside, child, scope)
+
+    def _enter_repository(self, host_path: str, path: str) -> _Scope:
+        repository = self.listing.repositories[path] = read_repository(Path(host_path))
+        return _Scope(repository, "", _folders_of(repository.tracked))
+
+    def _take_file(
+        self, host_path: str, path: str, name: str, scope: _Scope, status: os.stat_result
+    ) -> None:
+        inner, named = scope.prefix + name, path in self._named
+        is_link = stat.S_ISLNK(status.st_mode)
+        target = self._link_target(Path(host_path), path) if is_link else ""
+        reason: Reason | None = None
+        if _is_tracked(inner, scope):
+            standing = Standing.TRACKED
+        else:
+            ignored = scope.repository is not None and inner in scope.repository.ignored
+            reason = Reason.IGNORED if ignored else scope.excluded
+            wanted = named or scope.forced
+            if not (reason or wanted or is_link) and _is_product(host_path, inner, status):
+                reason = Reason.PRODUCT
+            standing = Standing.INPUT if wanted else Standing.UNTRACKED
+            reason = None if wanted else reason
+        if not (reason or named) and credentials.is_credential_file(name):
+            reason = Reason.CREDENTIAL
+        if reason or target is None:
+            self.listing.left_out[path] = reason or Reason.LEAVES_TREE
+        elif is_link:
+            self._add(Item(path, Kind.LINK, standing, target=target))
+        else:
+            mode = stat.S_IMODE(status.st_mode) & 0o777 | 0o600
+            self._add(Item(path, Kind.FILE, standing, mode, status.st_size, status.st_mtime_ns))
+
+    def _link_target(self, link: Path, path: str) -> str | None:
+        """The target as written if that works in the worktree, else the way to where it leads."""
+        written, end = os.readlink(link), Path(os.path.realpath(link))  # noqa: PTH115
+        if not self._layout.holds(end):
+            return None
+        first_step = Path(os.path.normpath(link.parent / written))
+        if stays_inside(path, written) and self._layout.holds(first_step):
+            return written
+        return os.path.relpath(end, link.parent)
+
+    def _add(self, item: Item) -> None:
+        self.listing.items.append(item)
+        self._files += 1
+        if self._files > self._limits.files:
+            counts: dict[str, int] = {}
+            for each in self.listing.items:
+                top = each.path.partition("/")[0]
+                counts[top] = counts.get(top, 0) + 1
+            fullest = sorted(counts, key=counts.__getitem__, reverse=True)[:5]
+            raise _too_large(
+                f"the worktree has more than {wording.plural(self._limits.files, 'file')}",
+                [f"{counts[top]:>9,}  {top}" for top in fullest],
+                "files",
+            )
+
+    def check_sizes(self) -> None:
+        items, limits = self.listing.items, self._limits
+        untracked = (item for item in items if item.standing is Standing.UNTRACKED)
+        if large := [item for item in untracked if item.size > limits.untracked_file]:
+            cause = f"an untracked file is over {wording.size(limits.untracked_file)}"
+            raise _too_large(cause, _largest(large), "untracked_file")
+        if (total := sum(item.size for item in items)) > limits.snapshot:
+            cause = f"the worktree has {wording.size(total)}, over {wording.size(limits.snapshot)}"
+            raise _too_large(cause, _largest(items), "snapshot")
+
+
+def _is_tracked(inner: str, scope: _Scope) -> bool:
+    return scope.all_tracked or (scope.repository is not None and inner in scope.repository.tracked)
+
+
+def _is_product(host_path: str, inner: str, status: os.stat_result) -> bool:
+    if products.is_product(inner):
+        return True
+    if not (status.st_mode & stat.S_IXUSR or inner.endswith((".xml", ".zip"))):
+        return False
+    with open(host_path, "rb") as file:  # noqa: PTH123
+        return products.starts_like_product(file.read(_START_BYTES))
+
+
+def _folders_of(paths: Collection[str]) -> set[str]:
+    folders: set[str] = set()
+    for path in paths:
+        while (path := posixpath.dirname(path)) not in ("", ".") and path not in folders:
+            folders.add(path)
+    return folders
+
+
+def _largest(items: list[Item]) -> list[str]:
+    largest = sorted(items, key=lambda item: item.size, reverse=True)[:5]
+    return [f"{wording.size(item.size):>9}  {item.path}" for item in largest if item.size]
+
+
+def _too_large(cause: str, largest: list[str], limit: str) -> WorktreeError:
+    way_out = f"Have git ignore what no run needs, or raise `{limit}` under [limits] in repro.toml."
+    return WorktreeError(f"{cause}; the largest are:", *largest, way_out)

@@ -1,0 +1,136 @@
+"""`local.patch`: how the snapshot's bytes differ from a checkout of the commit."""
+
+import os
+import posixpath
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+
+from repro.archive import Entry, Kind
+from repro.records.source import extract
+from repro.worktree import credentials
+from repro.worktree.git import NO_CONFIGURATION, Repository, fields, git
+from repro.worktree.listing import Listing, Standing
+from repro.worktree.revision import write_files
+
+LARGEST_FILE = 2**20  # larger ones are only named, and are whole in the source
+
+
+class Changes:
+    """Gathers both sides of each file that may have changed, and lets git compare them.
+
+    Git's own diff would show files as its filters and line-end settings store them, would miss
+    untracked and assume-unchanged files and nested repositories, and would rewrite the index.
+    """
+
+    def __init__(self, listing: Listing, scratch: Path) -> None:
+        self._listing = listing
+        self._folder = scratch / "changes"
+        self._too_large: list[str] = []
+        self._bases = {
+            folder: base
+            for folder in listing.repositories
+            if (base := _base_commit(folder, listing.repositories))
+        }
+        self._suspects = {folder: self._tracked_suspects(folder) for folder in self._bases}
+        self._wanted = {
+            _joined(folder, path) for folder, paths in self._suspects.items() for path in paths
+        }
+        self._wanted.update(
+            item.path
+            for item in listing.items
+            if item.standing is Standing.UNTRACKED
+            and _repository_of(item.path, listing.repositories) in self._bases
+        )
+
+    def see(self, entry: Entry) -> None:
+        """Take the new side from the very bytes that go into the snapshot."""
+        if entry.path not in self._wanted or entry.kind is Kind.FOLDER:
+            return
+        if entry.size > LARGEST_FILE:
+            self._too_large.append(entry.path)
+        else:
+            (self._folder / "b" / entry.path).parent.mkdir(parents=True, exist_ok=True)
+            extract([entry], self._folder / "b")
+
+    def patch(self) -> bytes:
+        if not self._wanted:
+            return b""
+        for side in "ab":
+            (self._folder / side).mkdir(parents=True, exist_ok=True)
+        for folder, suspects in self._suspects.items():
+            self._write_old_side(folder, suspects)
+        notes = (f"# Too large to show: {path!r}\n" for path in self._changed_large_files())
+        return "".join(notes).encode() + diff_folders(self._folder)
+
+    def _tracked_suspects(self, folder: str) -> set[str]:
+        repository, base = self._listing.repositories[folder], self._bases[folder]
+        suspects = repository.changed | repository.unwatched
+        if repository.answers and base != repository.answers.commit:
+            moved = git(repository.top, "diff-tree", "-r", "-z", "--name-only", base, "HEAD")
+            suspects.update(fields(moved))
+        return suspects
+
+    def _write_old_side(self, folder: str, suspects: set[str]) -> None:
+        unseen = {*self._too_large, *self._listing.left_out}
+        paths = {path for path in suspects if unseen.isdisjoint(_lineage(_joined(folder, path)))}
+        if not paths:
+            return
+        top, side = self._listing.repositories[folder].top, self._folder / "a" / folder
+        for path in write_files(top, self._bases[folder], side, self._folder, only=paths):
+            old, name = side / path, _joined(folder, path)
+            if old.is_symlink():
+                continue
+            too_large = old.stat().st_size > LARGEST_FILE
+            # A patch that takes a credential out would still show it.
+            if too_large or _is_credential(old):
+                self._too_large += [name] * too_large
+                old.unlink()
+                (self._folder / "b" / name).unlink(missing_ok=True)
+
+    def _changed_large_files(self) -> Iterator[str]:
+        """Git's word decides for these, so those that it does not watch go unnamed."""
+        unwatched = {
+            _joined(folder, path)
+            for folder, repository in self._listing.repositories.items()
+            for path in repository.unwatched
+        }
+        return (path for path in self._too_large if path not in unwatched)
+
+
+def diff_folders(folder: Path) -> bytes:
+    """A patch from the tree `a` in this folder to the tree `b`, whatever git's settings."""
+    options = ("--no-index", "--binary", "--no-prefix", "--no-renames", "--no-ext-diff")
+    return git(folder, "diff", *options, "a", "b", env=NO_CONFIGURATION, worst_status=1)
+
+
+def _is_credential(path: Path) -> bool:
+    return credentials.is_credential_file(path.name) or credentials.holds_credential(
+        path.read_bytes()
+    )
+
+
+def _base_commit(folder: str, repositories: dict[str, Repository]) -> str | None:
+    """A submodule is compared with the commit that its parent's HEAD names, if it has that."""
+    repository = repositories[folder]
+    if repository.answers is None:
+        return None
+    if folder != "." and (parent := _repository_of(folder, repositories)):
+        named = repositories[parent].moved_submodules.get(posixpath.relpath(folder, parent))
+        if named and git(repository.top, "cat-file", "-t", named, worst_status=128):
+            return named
+    return repository.answers.commit
+
+
+def _repository_of(path: str, repositories: Collection[str]) -> str | None:
+    above = _lineage(posixpath.dirname(path))
+    return next((folder for folder in (*above, ".") if folder in repositories), None)
+
+
+def _lineage(path: str) -> Iterable[str]:
+    while path:
+        yield path
+        path = posixpath.dirname(path)
+
+
+def _joined(folder: str, path: str) -> str:
+    return os.path.normpath(f"{folder}/{path}")

@@ -1,0 +1,171 @@
+"""Which of the caller's variables a run gets."""
+
+import os
+import re
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from repro.errors import UsageError
+from repro.worktree import credentials
+from repro.worktree.layout import Layout
+
+
+def _any_of(globs: str) -> re.Pattern[str]:
+    return re.compile("|".join(glob.replace("*", ".*") for glob in globs.split()), re.IGNORECASE)
+
+
+# Read by simulators and their makefiles, which are in the image and not in the worktree.
+_SIMULATOR_SWITCHES = _any_of("""
+    SIM SEED RANDOM_SEED TOPLEVEL TOPLEVEL_LANG MODULE TESTCASE PLUSARGS WAVES COVERAGE
+    COMPILE_ARGS SIM_ARGS EXTRA_ARGS RUN_ARGS GHDL_ARGS GHDL_RUN_ARGS SIM_BUILD VERILATOR_TRACE
+    COCOTB_* GPI_EXTRA GPI_LOG_LEVEL IVERILOG_DUMPER VUNIT_SIMULATOR VUNIT_VHDL_STANDARD
+    UVM_TESTNAME UVM_VERBOSITY PYTEST_ADDOPTS PYTHONPATH FUSESOC_CORES
+""")
+_OF_THE_HOST = _any_of("""
+    _ PATH HOME USER USERNAME LOGNAME SHELL PWD OLDPWD SHLVL HOST HOSTNAME HOSTTYPE OSTYPE MACHTYPE
+    UID EUID MAIL EDITOR VISUAL PAGER TERM TERM_* COLORTERM LS_COLORS COLUMNS LINES DISPLAY
+    WAYLAND_DISPLAY XAUTHORITY LANG LANGUAGE LC_* TZ TMP TEMP TMPDIR IFS PS1 PS2 PS4 BASH_* ZSH*
+    XDG_* SSH_* SUDO_* DBUS_* TMUX* WSL* LD_* DYLD_* *_PROXY *_CA_BUNDLE *_CA_CERTS SSL_CERT_*
+    GIT_* DOCKER_* CONTAINER_* REPRO_* CI CI_* GITHUB_* GITLAB_* RUNNER_* ACTIONS_* JENKINS_*
+    BUILDKITE* SLURM_* LSB_* KUBERNETES_* AWS_* CC CXX MAKE MAKEFLAGS MAKELEVEL MFLAGS OBJCACHE
+    CCACHE_* VIRTUAL_ENV* CONDA_* PYENV_* PIP_* PYTHONHOME PYTHONUNBUFFERED PYTHONDONTWRITEBYTECODE
+    PYTEST_CURRENT_TEST PYTEST_VERSION PYTEST_XDIST_* VERILATOR_ROOT DEBIAN_FRONTEND *_LICENSE_FILE
+""")
+_CI_CONFIGURATION = (".github/", ".gitlab/", ".circleci/", ".buildkite/", ".ci/", ".devcontainer/")
+_SCRIPT_SUFFIXES = (
+    *(".sh", ".bash", ".zsh", ".csh", ".tcsh", ".mk", ".mak", ".make", ".inc", ".cmake"),
+    *(".tcl", ".do", ".py", ".pl", ".rb", ".f", ".flist", ".core"),
+    *(".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp"),
+)
+_SCRIPT_NAMES = ("makefile", "gnumakefile", "cmakelists.txt", "justfile")
+
+# $X ${X} $(X), then $((X + 1)), Tcl's env(X), Perl's ENV{X}, and tests of whether X is set.
+_SHELL_READ = re.compile(rb"\$[({]?[!#]?(\w+)")
+_ARITHMETIC = re.compile(rb"\(\((.*?)\)\)")
+_OTHER_READ = re.compile(rb"""(?:env\(|ENV\{|ifn?def +|printenv +|origin +|\[ -v +)['"]?(\w+)""")
+_MAKE_DEFAULT = re.compile(rb"^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*[?+]=", re.MULTILINE)
+_QUOTED_NAME = re.compile(rb"""['"](\w+)['"]""")
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_SHORTEST_SECRET = 4
+
+
+def is_script(path: str, data: bytes) -> bool:
+    name = path.rpartition("/")[2].lower()
+    known = name.endswith(_SCRIPT_SUFFIXES) or name.startswith(_SCRIPT_NAMES)
+    in_ci = any(f"/{folder}" in f"/{path}" for folder in _CI_CONFIGURATION)
+    return (known or data.startswith(b"#!")) and not in_ci
+
+
+def names_read(script: bytes) -> set[bytes]:
+    """The variables that a script may read. Too many is safer here than too few."""
+    names = {*_SHELL_READ.findall(script), *_OTHER_READ.findall(script)}
+    if b"?=" in script or b"+=" in script:
+        names.update(_MAKE_DEFAULT.findall(script))
+    if b"$" in script:
+        names.update(re.findall(rb"\w+", b" ".join(_ARITHMETIC.findall(script))))
+    # The name often goes through a helper, so any name in quotes counts.
+    if b"getenv" in script or b"environ" in script or b"ENV[" in script:
+        names.update(_QUOTED_NAME.findall(script))
+    return names
+
+
+class Variables(NamedTuple):
+    passed: dict[str, str]
+    held_back: dict[str, str]  # each with the reason
+
+
+def named_variables(options: Iterable[str], caller: Mapping[str, str]) -> dict[str, str | None]:
+    """Of `--env NAME[=VALUE]`. None is for one that the caller has not set: it stays unset."""
+    named: dict[str, str | None] = {}
+    for option in options:
+        name, assigns, value = option.partition("=")
+        name = _checked_name(name.strip(), "--env")
+        named[name] = value if assigns else caller.get(name)
+        if credentials.holds_credential(os.fsencode(named[name] or "")):
+            raise UsageError(
+                f"the value of {name} looks like a credential, and --env would store it",
+                f"Pass it without storing it:  --secret {name}",
+            )
+    return named
+
+
+def secret_values(names: Iterable[str], caller: Mapping[str, str]) -> dict[str, str]:
+    secrets = {}
+    for name in names:
+        if "=" in name:
+            raise UsageError("--secret takes a name alone; set the value in the environment")
+        if _checked_name(name, "--secret") not in caller:
+            raise UsageError(f"the secret {name} is not set", f"Set it first:  export {name}=...")
+        if 0 < len(caller[name].strip()) < _SHORTEST_SECRET:
+            raise UsageError(f"the secret {name} is too short to mask without garbling the log")
+        secrets[name] = caller[name]
+    return secrets
+
+
+def choose(
+    caller: Mapping[str, str],
+    named: Mapping[str, str | None],
+    read: Collection[bytes],
+    secrets: Mapping[str, str],
+    layout: Layout,
+    mounted: Collection[str] = (),
+) -> Variables:
+    """The named ones, and those that something reads and that are safe to pass."""
+    passed = {name: value for name, value in named.items() if value is not None}
+    held_back = {}
+    for name, value in caller.items():
+        wanted = os.fsencode(name) in read or (
+            name.isupper() and _SIMULATOR_SWITCHES.fullmatch(name)
+        )
+        if not wanted or name in named or name in secrets or not _NAME.fullmatch(name):
+            continue
+        if _looks_secret(name, value, secrets.values()):
+            held_back[name] = "secret"
+        elif _OF_THE_HOST.fullmatch(name) or _names_host_path(value, layout, mounted):
+            held_back[name] = "host"
+        else:
+            passed[name] = value
+    return Variables(
+        {name: layout.translated(passed[name]) for name in sorted(passed) if name not in secrets},
+        dict(sorted(held_back.items())),
+    )
+
+
+def _checked_name(name: str, option: str) -> str:
+    if not _NAME.fullmatch(name):
+        raise UsageError(f"{option} {name!r}: that is not the name of a variable")
+    return name
+
+
+def _looks_secret(name: str, value: str, known: Iterable[str]) -> bool:
+    # Nobody's password is 0, 1 or 256, and a design may well have tokens and keys.
+    trivial = len(value) < _SHORTEST_SECRET
+    return (
+        (credentials.is_secret_name(name) and not trivial)
+        or credentials.holds_credential(os.fsencode(value))
+        or _looks_random(value)
+        or any(secret and secret in value for secret in known)
+    )
+
+
+def _looks_random(value: str) -> bool:
+    """One long word that keeps changing between capitals, small letters and digits."""
+    if not re.fullmatch(r"[A-Za-z0-9+/=_-]{20,}", value) or re.fullmatch(
+        r"(0x)?[\dA-Fa-f]+", value
+    ):
+        return False
+    runs = re.findall(r"[A-Z][a-z]*|[a-z]+|\d+", value)
+    mixed = value.lower() != value and value.upper() != value
+    return mixed and len(runs) > 0.4 * len(value) and value.count("_") < 3
+
+
+def _names_host_path(value: str, layout: Layout, mounted: Collection[str]) -> bool:
+    """Whether it names something of this host that the container will not have."""
+    paths = [Path(part) for part in value.split(":") if part.startswith("/")]
+    return any(
+        os.path.lexists(path)
+        and not layout.holds(path.resolve())
+        and not any(map(path.is_relative_to, ("/dev", *mounted)))
+        for path in paths
+    )
