@@ -16,15 +16,16 @@ RUN apt-get update \
 
 
 # A stage of its own, so that the host's certificates and index stay out of the image.
-FROM tools AS python
+FROM tools AS pip
+LABEL repro.pip-stage=1
 ARG PIP_INDEX_URL
 COPY host-ca.pem requirements.txt /tmp/
 RUN python3 -m venv /opt/venv \
- && /opt/venv/bin/pip install --cert /tmp/host-ca.pem --requirement /tmp/requirements.txt
+ && PIP_CERT=/tmp/host-ca.pem /opt/venv/bin/pip install --requirement /tmp/requirements.txt
 
 
 FROM tools AS full
-COPY --from=python /opt/venv /opt/venv
+COPY --from=pip /opt/venv /opt/venv
 ENV PATH=/opt/venv/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin \
     OBJCACHE=ccache \
     CCACHE_DIR=/var/cache/ccache \

@@ -1,0 +1,1 @@
+"""The container engine: Docker or Podman, here or remote, through one API."""

@@ -1,0 +1,201 @@
+"""A throwaway container: sealed, fed through stdin, and removed whatever happens."""
+
+import os
+import socket
+import struct
+import time
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from typing import Any, NamedTuple
+
+from docker.errors import APIError, NotFound
+
+from repro import machine
+from repro.archive import CHUNK
+from repro.engine.connection import Engine
+from repro.errors import EngineError, ImageError
+from repro.model import Grants
+
+OWNER_LABEL = "repro.owner"
+HOST_NAME = "repro"
+STDOUT, STDERR = 1, 2
+
+_ULIMITS = {"core": 0, "nofile": 4096, "nproc": 16384}  # engines differ in their defaults
+_MOST_PROCESSES = 4096
+_FRAME_HEADER = struct.Struct(">BxxxL")
+_ABANDONED_AFTER_SECONDS = 24 * 3600
+
+
+class ContainerSpec(NamedTuple):
+    image: str
+    platform: str
+    entrypoint: Sequence[str]
+    volume: str | None = None
+    memory: int | None = None
+    grants: Grants = Grants()
+
+
+class Stream:
+    """The stdin and the output of a process in a container."""
+
+    def __init__(self, attached: Any, framed: bool = True) -> None:
+        self._attached = attached  # holds the HTTP response, whose end would close the socket
+        self._socket: socket.socket = getattr(attached, "_sock", attached)
+        self._framed = framed
+        self._pending = b""
+
+    def send(self, data: bytes) -> None:
+        self._socket.settimeout(None)
+        with suppress(ConnectionError):  # the reader will meet the end of the output
+            self._socket.sendall(data)
+
+    def receive(self, timeout: float | None = None) -> list[tuple[int, bytes]] | None:
+        """What has come, each piece with STDOUT or STDERR. Empty at a timeout, None at the end."""
+        self._socket.settimeout(timeout)
+        try:
+            data = self._socket.recv(CHUNK)
+        except TimeoutError:
+            return []
+        except ConnectionError:
+            return None
+        if not data:
+            return None
+        return self._frames(self._pending + data) if self._framed else [(STDOUT, data)]
+
+    def _frames(self, data: bytes) -> list[tuple[int, bytes]]:
+        frames, start = [], 0
+        while len(data) >= (body := start + _FRAME_HEADER.size):
+            channel, size = _FRAME_HEADER.unpack_from(data, start)
+            if len(data) < body + size:
+                break
+            start = body + size
+            frames.append((channel, data[body:start]))
+        self._pending = data[start:]
+        return frames
+
+    def end_input(self) -> None:
+        with suppress(OSError):
+            self._socket.shutdown(socket.SHUT_WR)
+
+    def fileno(self) -> int:
+        return self._socket.fileno()
+
+    def close(self) -> None:
+        self.end_input()
+        self._attached._response.close()
+        self._socket.close()
+
+
+class Container:
+    def __init__(self, engine: Engine, name: str) -> None:
+        self.engine = engine
+        self.name = name
+
+    def put(self, tar: Iterable[bytes]) -> None:
+        with self.engine.trying_to("copy files into a container"):
+            self.engine.api.put_archive(self.name, "/", tar)
+
+    def get(self, path: str) -> Generator[bytes, None, None]:
+        """A tar of that file or folder. The container is locked until it is read or closed."""
+        doing = f"copy {path} out of a container"
+        return self.engine.download(
+            doing, f"containers/{self.name}/archive", path=os.fsencode(path)
+        )
+
+    @contextmanager
+    def started(self) -> Iterator[Stream]:
+        """Attach and then start: the other way round, early output is lost."""
+        streams = dict.fromkeys(("stdin", "stdout", "stderr", "stream"), 1)
+        with self.engine.trying_to("attach to a container"):
+            attached = self.engine.api.attach_socket(self.name, streams)
+        with closing(Stream(attached)) as stream:
+            with self.engine.trying_to("start a container"):
+                self.engine.api.start(self.name)
+            yield stream
+
+    def ran_out_of_memory(self) -> bool:
+        """For a container that has stopped."""
+        with self.engine.trying_to("finish a run"):
+            self.engine.api.wait(self.name)
+            return bool(self.engine.api.inspect_container(self.name)["State"]["OOMKilled"])
+
+
+@contextmanager
+def throwaway(engine: Engine, spec: ContainerSpec) -> Iterator[Container]:
+    # Named here, so that it can be removed even if its creation is interrupted.
+    name = f"repro-{os.urandom(8).hex()}"
+    try:
+        with engine.trying_to("create a container"):
+            engine.api.create_container_from_config(_configuration(spec), name)
+        yield Container(engine, name)
+    except EngineError as error:
+        if "exec format error" in str(error).lower():
+            raise ImageError(
+                f"this {engine.platform()} engine cannot run an image for {spec.platform}",
+                "Have it emulate that platform (on Debian: apt-get install qemu-user-static),",
+                "or set REPRO_ENGINE to an engine of that platform.",
+            ) from error
+        raise
+    finally:
+        with suppress(EngineError):  # it would hide the first fault; `repro clean` sweeps up
+            _remove(engine, name)
+
+
+def _configuration(spec: ContainerSpec) -> dict[str, Any]:
+    grants = spec.grants
+    return {
+        "Image": spec.image,
+        "Entrypoint": list(spec.entrypoint),
+        "Hostname": HOST_NAME,
+        "User": "0:0",  # the only user that every rootless engine can run
+        "WorkingDir": "/",
+        "Labels": {OWNER_LABEL: machine.owner()},
+        "Healthcheck": {"Test": ["NONE"]},
+        "Volumes": {spec.volume: {}} if spec.volume else {},
+        # Stdin closes when this process goes, however it goes, and that ends the container.
+        "AttachStdin": True,
+        "OpenStdin": True,
+        "StdinOnce": True,
+        "StopTimeout": 0,
+        "NetworkDisabled": not grants.network,  # starts in half the time of the mode alone
+        "HostConfig": {
+            "NetworkMode": "host" if grants.network else "none",
+            "CapDrop": ["ALL"],
+            "SecurityOpt": ["no-new-privileges"],
+            "LogConfig": {"Type": "none"},
+            "Ulimits": [{"Name": name, "Soft": n, "Hard": n} for name, n in _ULIMITS.items()],
+            "PidsLimit": _MOST_PROCESSES,
+            "Memory": spec.memory or 0,
+            "MemorySwap": spec.memory or 0,
+            "Mounts": [
+                {"Type": "bind", "Source": m.source, "Target": m.target, "ReadOnly": not m.writable}
+                for m in grants.mounts
+            ],
+        },
+    }
+
+
+def _remove(engine: Engine, name: str) -> bool:
+    with engine.trying_to("remove a container"):
+        try:
+            engine.api.remove_container(name, v=True, force=True)
+        except APIError as error:
+            if isinstance(error, NotFound) or error.status_code == 409:  # gone, or going
+                return False
+            raise
+    return True
+
+
+def remove_abandoned(engine: Engine) -> int:
+    """Remove the containers of `repro` processes that have gone, and count them."""
+    with engine.trying_to("list its containers"):
+        listed = engine.api.containers(all=True, filters={"label": OWNER_LABEL})
+    return sum(_remove(engine, each["Id"]) for each in listed if _is_abandoned(each))
+
+
+def _is_abandoned(listed: dict[str, Any]) -> bool:
+    gone = machine.has_gone(listed["Labels"][OWNER_LABEL])
+    if gone is not None:
+        return gone
+    old = time.time() - listed["Created"] > _ABANDONED_AFTER_SECONDS
+    return bool(listed["State"] == "exited" or (listed["State"] != "running" and old))
