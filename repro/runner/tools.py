@@ -1,0 +1,80 @@
+"""The versions of the simulators and compilers in an image, or on this host."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+from repro import machine
+from repro.archive import tar_chunks
+from repro.engine.connection import Engine
+from repro.engine.containers import ContainerSpec, throwaway
+from repro.engine.images import LocalImage
+from repro.model import Job
+from repro.runner.kit import ENTRYPOINT, kit_entries
+from repro.runner.sandbox import Sandbox
+
+VERSION_COMMANDS = {
+    "icarus": "iverilog -V",
+    "verilator": "verilator --version",
+    "ghdl": "ghdl --version",
+    "nvc": "nvc --version",
+    "questa": "vsim -version",
+    "xcelium": "xrun -version",
+    "xsim": "xsim --version",
+    "cocotb": "cocotb-config --version",
+    "python": "python3 --version",
+    "g++": "g++ -dumpfullversion",
+}
+_SECONDS_TO_ANSWER = 60
+
+
+def image_tools(engine: Engine, image: LocalImage) -> dict[str, str]:
+    """Asked once for each image."""
+    key = machine.key_of(image.identity, VERSION_COMMANDS)
+    return machine.remember(key, dict[str, str], lambda: probe_tools(engine, image))
+
+
+def probe_tools(engine: Engine, image: LocalImage) -> dict[str, str]:
+    versions = {}
+    spec = ContainerSpec(image.id, image.platform, ENTRYPOINT)
+    with throwaway(engine, spec) as container:
+        container.put(tar_chunks(kit_entries(Job(command=(), folder="."))))
+        with container.started() as stream:
+            sandbox = Sandbox(container, stream, network=False)
+            for tool, command in VERSION_COMMANDS.items():
+                said = bytearray()
+                ending = sandbox.run(command.split(), "..", {}, _SECONDS_TO_ANSWER, said.extend)
+                if ending.exit_status == 0 and (version := version_in(said.decode("latin-1"))):
+                    versions[tool] = version
+    return versions
+
+
+def host_version(tool: str) -> str:
+    """Empty when this host does not have the tool."""
+    program, *options = VERSION_COMMANDS[tool].split()
+    path = shutil.which(program)
+    if path is None:
+        return ""
+
+    def ask() -> str:
+        try:
+            done = subprocess.run(
+                [path, *options],
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                encoding="latin-1",
+                timeout=_SECONDS_TO_ANSWER,
+            )
+        except (OSError, subprocess.TimeoutExpired):
+            return ""
+        return version_in(done.stdout)
+
+    installed = Path(path).stat().st_ctime_ns
+    return machine.remember(machine.key_of(os.fsencode(path), installed), str, ask)
+
+
+def version_in(text: str) -> str:
+    match = re.search(r"\d+(\.\d+)+", text)
+    return match[0] if match else ""

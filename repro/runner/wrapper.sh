@@ -1,0 +1,111 @@
+# shellcheck shell=sh disable=SC2154
+# Process 1 of every container. It obeys the lines on its stdin, and ends when that closes.
+# It needs nothing but a POSIX shell, and uses `sleep`, `find` and `stdbuf` where they exist.
+# Its answers go to stdout behind $repro_marker, so that they cannot overtake a job's output.
+
+exec 3<&0 </dev/null 2>/dev/null
+# shellcheck disable=SC2034 # the lines on stdin use it
+repro_newline='
+'
+
+# repro_run FOLDER [NAME=VALUE]... -- COMMAND...
+# Answers with the exit status, whether it was told to stop, and the out-of-memory kills so far.
+repro_run() {
+  repro_watch <&3 &
+  repro_watcher=$!
+  (repro_exec "$@") 2>&1 3<&-
+  repro_status=$?
+  kill -s KILL "$repro_watcher"
+  wait "$repro_watcher"
+  repro_stopped=0
+  [ -e /repro/stopped ] && repro_stopped=1
+  repro_let_stragglers_finish
+  printf '\000%s%s %s %s\000%s' \
+    "$repro_marker" "$repro_status" "$repro_stopped" "$(repro_oom_kills)" "$repro_marker"
+}
+
+repro_exec() {
+  umask 022
+  # shellcheck disable=SC3045 # every /bin/sh in use has these
+  ulimit -S -s 8192 2>/dev/null
+  cd "$1" || exit 125
+  shift
+  # What engines add of their own accord.
+  unset container OLDPWD TERM ftp_proxy http_proxy https_proxy no_proxy
+  unset FTP_PROXY HTTP_PROXY HTTPS_PROXY NO_PROXY
+  export PATH="/repro/bin:$PATH"
+  while [ "$1" != -- ]; do
+    # shellcheck disable=SC2163
+    export "$1"
+    shift
+  done
+  shift
+  # A crash loses what is still in a buffer. ASan refuses to come second to stdbuf unless told.
+  if [ -z "${LD_PRELOAD+set}" ] && command -v stdbuf >/dev/null; then
+    export ASAN_OPTIONS="verify_asan_link_order=0${ASAN_OPTIONS:+:$ASAN_OPTIONS}"
+    exec stdbuf -oL /bin/sh -c 'exec "$@"' sh "$@"
+  fi
+  exec /bin/sh -c 'exec "$@"' sh "$@"
+}
+
+# One line asks the job to stop, which makes simulators flush. A second one, or the end, kills it.
+repro_watch() {
+  trap '' HUP TERM # scripts clean up with `kill 0`
+  read -r _
+  : >/repro/stopped
+  kill -s TERM -- -1
+  read -r _
+  kill -s KILL -- -1
+}
+
+# A `tee` may still hold the last lines; a daemon would never end. Two seconds tell them apart.
+repro_let_stragglers_finish() {
+  repro_waits=0
+  while kill -s 0 -- -1; do
+    repro_waits=$((repro_waits + 1))
+    [ "$repro_waits" -lt 200 ] || kill -s KILL -- -1
+    [ "$repro_waits" -lt 400 ] || break
+    (sleep 0.01)
+  done
+}
+
+# The engine's own flag can be wrong either way. These are the kernel's, cgroup v2 and v1.
+repro_oom_kills() {
+  for file in /sys/fs/cgroup/memory.events /sys/fs/cgroup/memory/memory.oom_control; do
+    [ -r "$file" ] && while read -r name count; do
+      [ "$name" = oom_kill ] && echo "$count" && return
+    done <"$file"
+  done
+  echo 0
+}
+
+# From here on, only newer files count as written. File times move in ticks: wait for the next.
+repro_stamp() {
+  echo >/repro/stamp
+  # shellcheck disable=SC3013
+  until [ /repro/tick -nt /repro/stamp ]; do echo >/repro/tick || break; done
+}
+
+# repro_written FOLDER
+# Answers with the files that were written there, programs aside, each ended by a NUL.
+repro_written() {
+  find "$1" -type f -newer /repro/stamp ! -perm -100 -print0 || repro_find "$1"
+  printf '\000%s' "$repro_marker"
+}
+
+repro_find() {
+  for repro_path in "$1"/* "$1"/.[!.]* "$1"/..?*; do
+    # shellcheck disable=SC3013
+    if [ -L "$repro_path" ]; then
+      continue
+    elif [ -d "$repro_path" ]; then
+      repro_find "$repro_path"
+    elif [ -f "$repro_path" ] && [ ! -x "$repro_path" ] && [ "$repro_path" -nt /repro/stamp ]; then
+      printf '%s\000' "$repro_path"
+    fi
+  done
+}
+
+while IFS= read -r repro_line <&3; do
+  eval "$repro_line"
+done
