@@ -1,0 +1,69 @@
+"""`repro image build` and `repro image push`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from repro.cli.console import open_session, report
+from repro.cli.options import Json, argument, option
+from repro.cli.recording import settings
+from repro.errors import UsageError
+
+app = typer.Typer(help="Build and publish images.", no_args_is_help=True, rich_markup_mode=None)
+
+Name = Annotated[
+    str | None,
+    argument("[NAME]", "`icarus`, `full` or a Dockerfile [the image that `record` would use]."),
+]
+Dockerfile = Annotated[Path | None, option("--file", "PATH", "A Dockerfile to build.", "-f")]
+Afresh = Annotated[bool, typer.Option("--rebuild", help="Reuse no step of an earlier build.")]
+
+
+@app.command()
+def build(
+    name: Name = None, file: Dockerfile = None, afresh: Afresh = False, as_json: Json = False
+) -> None:
+    """Build an image, unless it is there and up to date."""
+    from repro.config import Config
+    from repro.engine.building import our_name
+    from repro.report import text
+    from repro.workflows.image import project_image
+
+    if name and not file and not our_name(name):
+        file = Path(name, "Dockerfile") if Path(name).is_dir() else Path(name)
+        if not file.is_file():
+            raise UsageError(f"{name} is not `icarus`, `full` or a Dockerfile")
+    elif name and file:
+        raise UsageError("give either a name or --file, not both")
+    config = Config(dockerfile=str(file)) if file else settings(name and our_name(name))
+    with open_session() as session:
+        image, _ = project_image(session, config, update=True, afresh=afresh)
+    report(image, f"{image.name} is ready: {text.tools(image) or 'no known simulator'}", as_json)
+
+
+@app.command()
+def push(
+    names: Annotated[
+        list[str],
+        argument(
+            "[IMAGE|RECORD] REGISTRY/NAME:TAG", "What to push [the project's image], and where."
+        ),
+    ],
+    as_json: Json = False,
+) -> None:
+    """Publish an image, so that records can pull it by digest and need not carry it."""
+    from repro.workflows.image import exact_image, project_image, push_image
+    from repro.workflows.show import open_record
+
+    *sources, target = names
+    if len(sources) > 1:
+        raise UsageError("give one image and the name to publish it under")
+    with open_session() as session:
+        if sources and Path(sources[0]).exists():
+            record, stored = open_record(session, Path(sources[0]))
+            local = exact_image(session, record.recipe.image, stored)
+        else:
+            _, local = project_image(session, settings(*sources))
+        reference = push_image(session, local, target)
+    report({"reference": reference}, reference, as_json)

@@ -1,0 +1,60 @@
+"""Arguments and options that several commands share."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from repro.errors import UsageError
+
+if TYPE_CHECKING:
+    from repro.model import Grants, Mount
+
+
+def option(name: str, value: str, help: str, *others: str, **more: Any) -> Any:
+    return typer.Option(name, *others, metavar=value, help=help, show_default=False, **more)
+
+
+def argument(value: str, help: str) -> Any:
+    return typer.Argument(metavar=value, help=help, show_default=False)
+
+
+Texts = list[str] | None
+
+RecordPath = Annotated[Path, argument("RECORD", "A record, a folder of records, or a zip.")]
+RecordPaths = Annotated[list[Path], argument("RECORD...", "Records, folders of them, or zips.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
+OtherImage = Annotated[
+    str | None, option("--image", "REF", "Run in this image, not in the recorded one.")
+]
+Network = Annotated[bool, typer.Option("--network", help="Let the run use the host's network.")]
+Mounts = Annotated[
+    Texts, option("--mount", "PATH[:AT][:rw]", "Let the run see a path of the engine's host.")
+]
+Secrets = Annotated[
+    Texts, option("--secret", "NAME", "Pass a variable that is masked and never stored.")
+]
+
+
+def grants_of(network: bool, mounts: Texts, secrets: Texts) -> "Grants":
+    from repro.model import Grants
+    from repro.worktree.variables import secret_values
+
+    values = secret_values(secrets or (), os.environ)
+    return Grants(network, tuple(map(_mount, mounts or ())), values)
+
+
+def _mount(text: str) -> "Mount":
+    from repro.model import SOURCE_ROOT, Mount
+
+    source, *rest = text.removesuffix(":ro").removesuffix(":rw").split(":")
+    source = os.path.abspath(source)  # noqa: PTH100
+    target = os.path.normpath(rest[0]) if rest else source
+    ours = target == "/" or any(map(Path(target).is_relative_to, (SOURCE_ROOT, "/repro")))
+    if len(rest) > 1 or not target.startswith("/") or ours:
+        raise UsageError(
+            f"--mount {text}: write PATH, PATH:/AT or PATH:/AT:rw, with /AT outside {SOURCE_ROOT}",
+            "For files that belong in the record, use --input.",
+        )
+    return Mount(source, target, text.endswith(":rw"))

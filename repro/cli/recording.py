@@ -1,0 +1,102 @@
+"""`repro record`."""
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from repro.cli.console import Console, open_session, show_json
+from repro.cli.options import Json, Mounts, Network, Secrets, Texts, argument, grants_of, option
+
+if TYPE_CHECKING:
+    from repro.config import Config
+    from repro.model import Record
+
+_EXIT_STATUS = {"pass": 0, "fail": 1, "out-of-memory": 1, "timeout": 124, "error": 125}
+
+Command = Annotated[list[str], argument("-- COMMAND...", "What you would run without repro.")]
+Image = Annotated[str | None, option("--image", "REF", "The image [localhost/repro-full].")]
+To = Annotated[str | None, option("--to", "DIR", "Where records go [failures].")]
+Output = Annotated[str | None, option("--output", "DIR", "Copy what the run wrote to here.")]
+Env = Annotated[Texts, option("--env", "NAME[=VALUE]", "Pass a variable.")]
+Inputs = Annotated[Texts, option("--input", "PATH", "Bring in an ignored or outside path.")]
+Root = Annotated[str | None, option("--root", "DIR", "Snapshot a workspace above the repository.")]
+Build = Annotated[str | None, option("--build", "CMD", "A step to reuse while nothing changes.")]
+Fail = Annotated[Texts, option("--fail", "RE", "A line that means failure.")]
+Require = Annotated[Texts, option("--pass", "RE", "A line that must appear.")]
+Ignore = Annotated[Texts, option("--ignore", "RE", "A line that does not mean failure.")]
+Timeout = Annotated[float | None, option("--timeout", "S", "Stop the command after S seconds.")]
+Memory = Annotated[str | None, option("--memory", "SIZE", "The most memory it may use, as 4GB.")]
+Always = Annotated[bool | None, typer.Option("--always", help="Keep a record of any run.")]
+Verify = Annotated[bool | None, typer.Option("--verify", help="Replay the new record at once.")]
+
+
+def record(
+    command: Command,
+    image: Image = None,
+    to: To = None,
+    output: Output = None,
+    env: Env = None,
+    secret: Secrets = None,
+    inputs: Inputs = None,
+    root: Root = None,
+    build: Build = None,
+    fail: Fail = None,
+    require: Require = None,
+    ignore: Ignore = None,
+    timeout: Timeout = None,
+    memory: Memory = None,
+    network: Network = False,
+    mount: Mounts = None,
+    always: Always = None,
+    verify: Verify = None,
+    as_json: Json = False,
+) -> None:
+    """Run a command, and record it unless it passes.
+
+    It runs on a snapshot of your tree, in a container. Exits 0 on a pass, 1 on a failure, 124 on a
+    timeout, 125 when it did not build or ran no test, and 128 when repro itself could not.
+    """
+    from repro.report import data, text
+    from repro.workflows.record import record
+
+    config = settings(
+        image=image, to=to, output=output, env=env, secret=secret, input=inputs, root=root,
+        build=build, fail=fail, require=require, ignore=ignore, timeout=timeout, memory=memory,
+        always=always, verify=verify,
+    )  # fmt: skip
+    grants = grants_of(network, mount, list(config.secret))
+    console = Console(output_to=sys.stderr if as_json else sys.stdout)
+    with open_session(console, config.limits) as session:
+        recording = record(session, command, config, grants)
+    console.note(text.of_recording(recording))
+    tell_github(console, recording.record)
+    if as_json:
+        show_json(data.of_recording(recording))
+    raise typer.Exit(_EXIT_STATUS[recording.record.outcome.verdict])
+
+
+def settings(image: str | None = None, memory: str | None = None, **options: Any) -> "Config":
+    """`repro.toml` under the options. An image that is named here is used just as it is."""
+    from repro import config
+    from repro.wording import parse_size
+
+    loaded = config.load(Path.cwd())
+    chosen = loaded.in_image(image) if image else loaded
+    return chosen.with_options(memory=parse_size(memory) if memory else None, **options)
+
+
+def tell_github(console: Console, record: "Record") -> None:
+    if os.environ.get("GITHUB_ACTIONS") != "true" or record.outcome.verdict == "pass":
+        return
+    from repro.report import github
+
+    console.note(github.annotation(record))
+    if path := os.environ.get("GITHUB_STEP_SUMMARY"):
+        try:
+            with Path(path).open("a", encoding="utf-8") as summary:
+                summary.write(github.summary(record))
+        except OSError as error:  # it must not take the verdict's place
+            console.note(f"The job summary could not be written: {error}")

@@ -1,0 +1,221 @@
+"""Results as a few lines that a person can paste into a ticket."""
+
+import os
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from repro import wording
+from repro.judge import Parting, fingerprint
+from repro.model import Image, Job, Origin, Record, Summary, Verdict
+from repro.workflows.results import Check, Cleaning, Pack, PackedImage, Recording, Replay
+
+_LOOPBACK = ("localhost:", "127.", "[::1]")
+
+
+def table(rows: Iterable[tuple[str, object]], indent: str = "") -> str:
+    """Labels and values. Rows with no value are dropped, and values may have several lines."""
+    kept = [(label, str(value)) for label, value in rows if value]
+    width = max((len(label) for label, _ in kept), default=0) + 2
+    margin = "\n" + indent + " " * width
+    return "\n".join(
+        f"{indent}{label:{width}}" + text.replace("\n", margin) for label, text in kept
+    )
+
+
+def near(path: Path) -> str:
+    """A path as one would type it here."""
+    relative = os.path.relpath(path)
+    return str(path) if relative.startswith("../../") else relative
+
+
+def replay_command(record: Record) -> str:
+    assert record.path
+    return shlex.join(["repro", "replay", near(record.path), *_grant_options(record.recipe)])
+
+
+def of_recording(recording: Recording) -> str:
+    record, outcome = recording.record, recording.record.outcome
+    passed = outcome.verdict is Verdict.PASS
+    verified = {None: "", True: "it reproduces", False: "a replay at once did NOT reproduce it"}
+    count = wording.plural(len(outcome.artifacts), "file")
+    return table(
+        [
+            ("Verdict:", _verdict(outcome)),
+            ("Signature:", not passed and outcome.signature),
+            ("Seed:", record.recipe.seed and record.recipe.seed.value),
+            (
+                "Record:",
+                near(record.path) if record.path else not passed and "none, as it exited 125",
+            ),
+            ("Verified:", verified[record.verified]),
+            ("Artifacts:", recording.artifacts and f"{near(recording.artifacts)} ({count})"),
+            ("Replay:", record.path and replay_command(record)),
+        ]
+    )
+
+
+def of_record(record: Record) -> str:
+    recipe, outcome, origin = record.recipe, record.outcome, record.origin
+    tree, rules = recipe.worktree, recipe.rules
+    patterns = {"--fail": rules.fail, "--ignore": rules.ignore, "--pass": rules.require}
+    verified = {None: "", True: "yes", False: "no: a replay at once did not reproduce it"}
+    return table(
+        [
+            ("Record", record.path),
+            ("Verdict", _verdict(outcome)),
+            ("Signature", outcome.signature),
+            ("Fingerprint", fingerprint(outcome.signature)),
+            ("Verified", verified[record.verified]),
+            ("Command", shlex.join(recipe.command)),
+            ("Build", recipe.build),
+            ("Folder", recipe.folder != "." and recipe.folder),
+            ("Variables", "\n".join(f"{name}={shlex.quote(v)}" for name, v in recipe.env.items())),
+            ("Seed", recipe.seed and recipe.seed.value),
+            ("Rules", shlex.join(w for o, each in patterns.items() for p in each for w in (o, p))),
+            ("Timeout", recipe.timeout and f"{recipe.timeout:g} s"),
+            ("Memory", recipe.memory and wording.size(recipe.memory)),
+            ("Not hermetic", " ".join(_grant_options(recipe))),
+            ("Commit", _commit(origin)),
+            ("Worktree", f"{wording.plural(tree.files, 'file')}, {wording.size(tree.size)}"),
+            ("Untracked", origin.commit and wording.some_of(origin.untracked)),
+            ("Image", f"{recipe.image.name} ({recipe.image.platform})\n{recipe.image.digest}"),
+            ("Pull from", "\n".join(recipe.image.pull)),
+            ("Tools", tools(recipe.image)),
+            ("Recorded", f"{origin.time:%Y-%m-%d %H:%M:%S %z} on {origin.host}"),
+            ("Artifacts", wording.some_of(outcome.artifacts)),
+            ("Too large", wording.some_of(outcome.left_out)),
+        ]
+    )
+
+
+def of_replay(replay: Replay) -> str:
+    """All but the last word, which `conclusion` gives."""
+    attempt, runs = replay.telling, len(replay.attempts)
+    recorded, replayed = replay.recorded, attempt.outcome
+    rows: list[tuple[str, object]] = []
+    if replay.recorded_image and replay.other_image:
+        rows.append(("Recorded in:", _image_and_tools(replay.recorded_image)))
+        rows.append(("Replayed in:", _image_and_tools(replay.other_image)))
+    rows.append(("Recorded:", _signature(recorded)))
+    rows.append(("Replayed:", _signature(replayed)))
+    lines = [table(rows)]
+    if not attempt.reproduced:
+        lines.append(f"{_difference(recorded, replayed)}.")
+    if attempt.parting:
+        lines.append(of_parting(attempt.parting, "recorded", "replayed"))
+    if runs > 1:
+        lines.append(f"It came back in {replay.reproductions} of {runs} runs.")
+    if replay.saved_as:
+        lines.append(f"Saved as the record {near(replay.saved_as)}")
+    return "\n".join(lines)
+
+
+def of_one_of_several(replay: Replay) -> str:
+    return f"{replay.path}\n{of_replay(replay)}\n"
+
+
+def conclusion(replays: Sequence[Replay]) -> str:
+    count = sum(replay.reproduced for replay in replays)
+    tally = f"{count} of {len(replays)} records came back.\n" if len(replays) > 1 else ""
+    return tally + ("REPRODUCED" if count == len(replays) else "DIFFERENT")
+
+
+def of_parting(parting: Parting, left: str, right: str) -> str:
+    def shown(line: str | None) -> str:
+        return "(the log ends)" if line is None else line or "(an empty line)"
+
+    sides = table([(f"{left}:", shown(parting.left)), (f"{right}:", shown(parting.right))], "  ")
+    return f"The logs part at line {parting.line}:\n{sides}"
+
+
+def of_pack(pack: Pack) -> str:
+    trees = f" in {pack.worktrees} worktrees" if pack.worktrees > 1 else ""
+    source = f"{wording.plural(pack.source_files, 'file')}{trees}, {wording.size(pack.source_size)}"
+    rows = [
+        ("Source:", f"{source}: whoever gets this pack gets your design"),
+        ("Untracked:", wording.some_of(pack.untracked, most=10) or "none"),
+        ("Variables:", ", ".join(pack.variables) or "none"),
+        ("Artifacts:", wording.plural(pack.artifacts, "file")),
+        *(("Image:", _whereabouts(image)) for image in pack.images),
+    ]
+    head = f"{pack.path}: {wording.plural(pack.records, 'record')}, {wording.size(pack.size)}"
+    return f"{head}\n{table(rows, '  ')}"
+
+
+def of_checks(checks: Iterable[Check]) -> str:
+    return table(
+        (
+            f"{'ok ' if check.ok else 'BAD'}  {check.subject}",
+            "\n".join([check.finding, *map(str.strip, check.remedy.splitlines())]),
+        )
+        for check in checks
+    )
+
+
+def of_cleaning(cleaning: Cleaning) -> str:
+    return (
+        f"Removed {wording.plural(cleaning.containers, 'container')}, "
+        f"{wording.plural(cleaning.layers, 'layer')} ({wording.size(cleaning.layer_size)}), "
+        f"{wording.plural(cleaning.build_stages, 'build stage')} and "
+        f"{wording.plural(cleaning.scratch_folders, 'scratch folder')}."
+    )
+
+
+def tools(image: Image) -> str:
+    return ", ".join(f"{tool} {version}" for tool, version in image.tools.items())
+
+
+def _image_and_tools(image: Image) -> str:
+    return f"{image.name} ({image.digest[:19]}): {tools(image) or 'no known simulator'}"
+
+
+def _verdict(outcome: Summary) -> str:
+    verdict = f"{outcome.verdict}{' in the build step' * outcome.ending.in_build}"
+    return f"{verdict} (exit status {outcome.ending.exit_status}, {outcome.seconds:.2f} s)"
+
+
+def _signature(outcome: Summary) -> str:
+    prefix = "" if outcome.verdict is Verdict.FAIL else f"({outcome.verdict}) "
+    return prefix + outcome.signature
+
+
+def _difference(recorded: Summary, replayed: Summary) -> str:
+    if replayed.verdict is Verdict.PASS:
+        return "The replay passed" + ", with other output" * (recorded.verdict is Verdict.PASS)
+    if replayed.verdict is Verdict.ERROR:
+        return "The replay did not build, or could not set up its test"
+    if replayed.verdict is Verdict.TIMEOUT:
+        return "The replay timed out too, but after other output"
+    return "The replay failed" + " otherwise" * (recorded.verdict is not Verdict.PASS)
+
+
+def _commit(origin: Origin) -> str:
+    if origin.commit is None:
+        return "none"
+    where = [
+        *[f"on {origin.branch}"] * bool(origin.branch),
+        *[f"in {origin.repository}"] * (origin.repository != "."),
+    ]
+    return " ".join([origin.commit, *where]) + ", with uncommitted changes" * origin.dirty
+
+
+def _grant_options(job: Job) -> Iterator[str]:
+    if job.network:
+        yield "--network"
+    for path in job.mounts:
+        yield from ("--mount", path)
+    for name in job.secrets:
+        yield from ("--secret", name)
+
+
+def _whereabouts(packed: PackedImage) -> str:
+    image = packed.image
+    inside = f"in the pack ({wording.size(packed.size)})" if packed.size else "NOT in the pack"
+    if not image.pull:
+        elsewhere = "no registry has it" if packed.size else "it can be had only on this machine"
+    elif all(reference.startswith(_LOOPBACK) for reference in image.pull):
+        elsewhere = f"it can be pulled as {image.pull[0]}, an address of this machine alone"
+    else:
+        elsewhere = f"it can be pulled as {image.pull[0]}"
+    return f"{image.name}, {inside}; {elsewhere}"

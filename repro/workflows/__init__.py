@@ -1,0 +1,1 @@
+"""One short function for each command. These are the Python API: see docs/python-api.md."""

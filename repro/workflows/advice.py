@@ -1,0 +1,63 @@
+"""What a user should hear after a run: why it may not have gone as it does on their own machine."""
+
+import re
+import shlex
+
+from repro import wording
+from repro.judge import missing_files
+from repro.model import Outcome, Recipe, Verdict
+from repro.observer import Observer
+from repro.runner.tools import host_version
+from repro.worktree.missed import missed_files
+from repro.worktree.snapshot import Snapshot
+
+_SIMULATORS = {
+    "icarus": r"icarus|iverilog|\bvvp\b",
+    "verilator": r"verilator|obj_dir",
+    "ghdl": r"ghdl",
+    "nvc": r"\bnvc\b",
+}
+_LOG_START = 2**16
+_MOST_NOTES = 5
+
+
+def advise(observer: Observer, recipe: Recipe, outcome: Outcome, snapshot: Snapshot) -> None:
+    _tell_of_missed_files(observer, recipe, outcome, snapshot)
+    if outcome.verdict is Verdict.PASS:
+        _tell_of_other_versions(observer, recipe, outcome)
+    if outcome.left_out:
+        observer.note(
+            f"Too large to bring back: {wording.some_of(outcome.left_out, most=20)}\n"
+            "  Raise `artifacts` under [limits] in repro.toml."
+        )
+
+
+def _tell_of_missed_files(
+    observer: Observer, recipe: Recipe, outcome: Outcome, snapshot: Snapshot
+) -> None:
+    names = missing_files(outcome.log)
+    if outcome.verdict is not Verdict.PASS:  # a bench may say it in words of its own, or not at all
+        text = " ".join([outcome.signature, *recipe.command, *recipe.env.values()])
+        names += re.findall(r"[\w./-]*\w[./]\w[\w./-]*(?<!\.)", text)
+    written = {path.rpartition("/")[2] for path in outcome.artifacts}
+    wanted = (name for name in dict.fromkeys(names) if name.rpartition("/")[2] not in written)
+    for path, reason in missed_files(snapshot.listing, wanted)[:_MOST_NOTES]:
+        observer.note(
+            f"The run may have missed {path}, which you have: it was left out, as {reason}.\n"
+            f"  Bring it in with:  --input {shlex.quote(path)}"
+        )
+
+
+def _tell_of_other_versions(observer: Observer, recipe: Recipe, outcome: Outcome) -> None:
+    with outcome.log.open("rb") as log:
+        start = log.read(_LOG_START).decode(errors="replace")
+    said = " ".join([*recipe.command, recipe.build or "", *recipe.env.values(), start])
+    named = [tool for tool, words in _SIMULATORS.items() if re.search(words, said, re.IGNORECASE)]
+    pairs = [
+        f"{tool} {there} in the image, {here} on this host"
+        for tool in named or _SIMULATORS
+        if (there := recipe.image.tools.get(tool))
+        and (here := host_version(tool)) not in ("", there)
+    ]
+    if pairs:
+        observer.note(f"If you saw it fail here, mind the versions: {'; '.join(pairs)}.")

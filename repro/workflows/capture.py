@@ -1,0 +1,137 @@
+"""From the user's tree, shell and settings to a job and a snapshot."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from msgspec.structs import asdict
+
+from repro import __version__, wording
+from repro.config import Config
+from repro.errors import UsageError
+from repro.judge import check_rules
+from repro.model import Grants, Image, Job, Origin, Recipe
+from repro.observer import Observer
+from repro.workflows.session import Session
+from repro.worktree import credentials, variables
+from repro.worktree.layout import Layout, find_layout
+from repro.worktree.listing import Reason, list_tree
+from repro.worktree.snapshot import Snapshot, take_snapshot
+
+
+@dataclass(frozen=True)
+class Capture:
+    job: Job
+    snapshot: Snapshot
+    origin: Origin
+
+    def recipe(self, image: Image) -> Recipe:
+        return Recipe(**asdict(self.job), image=image, worktree=self.snapshot.worktree)
+
+
+def capture(
+    session: Session, command: Sequence[str], config: Config, grants: Grants, cwd: Path
+) -> Capture:
+    """Everything of a recipe but the image. It needs no engine, and changes nothing."""
+    if not command:
+        raise UsageError(
+            "there is no command to run", "Put it after --:  repro record -- make test"
+        )
+    check_rules(config.rules)
+    named = variables.named_variables(config.env, os.environ)
+    layout = find_layout(cwd, config.root, config.input)
+    own_output = [(cwd / folder).resolve() for folder in (config.to, config.output) if folder]
+    skip = [folder for folder in own_output if not layout.cwd.is_relative_to(folder)]
+    listing = list_tree(layout, session.limits, skip)
+    snapshot = take_snapshot(listing, session.new_folder(), grants.secrets.values())
+    mounted = [mount.target for mount in grants.mounts]
+    scripts = os.fsencode("\n".join([*command, config.build or ""]))
+    read = snapshot.variables_read | variables.names_read(scripts)
+    chosen = variables.choose(os.environ, named, read, grants.secrets, layout, mounted)
+    job = Job(
+        command=tuple(map(layout.translated, command)),
+        folder=layout.in_tree(layout.cwd),
+        build=layout.translated(config.build) if config.build else None,
+        env=chosen.passed,
+        rules=config.rules,
+        timeout=config.timeout,
+        memory=config.memory,
+        secrets=tuple(sorted(grants.secrets)),
+        network=grants.network,
+        mounts=tuple(mounted),
+        aliases={
+            path: place
+            for path, place in snapshot.aliases.items()
+            if not any(
+                Path(path).is_relative_to(m) or Path(m).is_relative_to(path) for m in mounted
+            )
+        },
+        git=snapshot.git,
+    )
+    _check_storable(job, grants.secrets)
+    _tell_of_variables(session.observer, chosen, named, grants)
+    _tell_of_left_out(session.observer, snapshot)
+    return Capture(job, snapshot, origin_of(snapshot))
+
+
+def origin_of(snapshot: Snapshot) -> Origin:
+    repository = _main_repository(snapshot, snapshot.listing.layout)
+    answers = snapshot.git.get(repository)
+    unborn = repository in snapshot.listing.repositories and answers is None
+    return Origin(
+        time=datetime.now().astimezone().replace(microsecond=0),
+        host=os.uname().nodename,
+        repro=__version__,
+        commit=answers.commit if answers else None,
+        branch=answers.branch if answers and answers.branch != "HEAD" else None,
+        repository=repository,
+        dirty=bool(snapshot.patch or unborn or any(each.dirty for each in snapshot.git.values())),
+        untracked=tuple(map(wording.as_text, snapshot.untracked)),
+    )
+
+
+def _main_repository(snapshot: Snapshot, layout: Layout) -> str:
+    """The one that the command runs in, or a workspace's only one."""
+    folders = {folder: each.top for folder, each in snapshot.listing.repositories.items()}
+    around = [folder for folder, top in folders.items() if layout.cwd.is_relative_to(top)]
+    outermost = [f for f, top in folders.items() if set(top.parents).isdisjoint(folders.values())]
+    candidates = around[-1:] or outermost
+    return candidates[0] if len(candidates) == 1 else "."
+
+
+def _check_storable(job: Job, secrets: Mapping[str, str]) -> None:
+    rules = (*job.rules.fail, *job.rules.ignore, *job.rules.require)
+    paths = (job.folder, *job.git, *job.aliases, *job.mounts)
+    for text in (*job.command, job.build or "", *job.env.values(), *rules, *paths):
+        if wording.as_text(text) != text:
+            raise UsageError(f"{text!r} is not UTF-8, so a record could not hold it")
+        held = [name for name, value in secrets.items() if value and value in text]
+        if held or credentials.holds_credential(text.encode()):
+            what, name = (f"the secret {held[0]}", held[0]) if held else ("a credential", "NAME")
+            raise UsageError(
+                f"the command or a setting holds {what}, and the record would store it",
+                f"Let the command read it:  repro record --secret {name} -- sh -c '... ${name}'",
+            )
+
+
+def _tell_of_variables(
+    observer: Observer, chosen: variables.Variables, named: Mapping[str, object], grants: Grants
+) -> None:
+    passed = [f"{name}={wording.shortened(value, 30)}" for name, value in chosen.passed.items()]
+    passed += [f"{name} (secret, not stored)" for name in grants.secrets]
+    held = [f"{name} ({why})" for name, why in chosen.held_back.items()]
+    unset = [name for name, value in named.items() if value is None]
+    parts = {"passed": passed, "held back": held, "unset": unset}
+    if said := "; ".join(f"{what} {', '.join(names)}" for what, names in parts.items() if names):
+        observer.note(f"Variables: {said}")
+
+
+def _tell_of_left_out(observer: Observer, snapshot: Snapshot) -> None:
+    """Only of what a user would not expect to be left out."""
+    for reason in (Reason.CREDENTIAL, Reason.LEAVES_TREE):
+        if paths := [path for path, why in snapshot.listing.left_out.items() if why is reason]:
+            observer.note(
+                f"Left out, as {reason}: {wording.some_of(paths)} (--input brings one in)"
+            )

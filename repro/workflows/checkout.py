@@ -1,0 +1,26 @@
+"""`repro checkout`."""
+
+from pathlib import Path
+
+from repro.archive import Kind, file_entry
+from repro.errors import UsageError
+from repro.model import Record
+from repro.records.source import extract, read_source
+from repro.workflows.session import Session
+
+
+def checkout(session: Session, record: Record, folder: Path) -> None:
+    """Write the files that the record's command saw into a new or empty folder."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UsageError(f"{folder} is in the way", "Name a folder that is new or empty.")
+    tree, overlay = record.recipe.worktree, record.recipe.overlay
+    for _ in read_source(tree, session.limits):
+        pass  # all of it is checked before any is written
+    entries = (
+        file_entry(entry.path, overlay[entry.path], entry.mode, entry.mtime)
+        if entry.kind is Kind.FILE and entry.path in overlay
+        else entry
+        for entry in read_source(tree, session.limits)
+    )
+    folder.mkdir(parents=True, exist_ok=True)
+    extract(entries, folder)

@@ -1,0 +1,85 @@
+"""`repro pack`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from repro.errors import EngineError, ImageError, UsageError
+from repro.model import Image
+from repro.records import manifest as layout
+from repro.records import saved_images
+from repro.records.pack import write_pack
+from repro.records.places import Place
+from repro.records.stored import StoredRecord
+from repro.workflows.image import exact_image, find_pull_references, save_image
+from repro.workflows.results import Pack, PackedImage
+from repro.workflows.session import Session
+from repro.workflows.show import stored_records
+
+
+def pack(session: Session, paths: Sequence[Path], zip_path: Path, with_image: bool | None) -> Pack:
+    """With `with_image` None, an image goes in unless a registry has it."""
+    if zip_path.suffix.lower() != ".zip" or zip_path.is_dir():
+        raise UsageError(f"a pack is a .zip file, and {zip_path} is not one")
+    if any(path.resolve().is_relative_to(zip_path.resolve()) for path in paths):
+        raise UsageError(f"{zip_path} is one of the inputs", "Give the pack another name.")
+    records = stored_records(session, *paths)
+    for record in records:
+        record.check_size(session.limits)
+    users = {record.manifest.image.identity: record for record in records}
+    images = {
+        identity: _as_of_today(session, each.manifest.image) for identity, each in users.items()
+    }
+    files = {
+        identity: _saved(session, image, users[identity])
+        for identity, image in images.items()
+        if with_image or (with_image is None and not image.pull)
+    }
+    zip_path.parent.mkdir(parents=True, exist_ok=True)
+    write_pack(zip_path, records, images, files, session.observer)
+    packed = (
+        PackedImage(image, files[key].size() if key in files else None)
+        for key, image in images.items()
+    )
+    return _contents(zip_path, records, tuple(packed))
+
+
+def _as_of_today(session: Session, image: Image) -> Image:
+    """It may have been pushed since it was recorded, or dropped by its registry."""
+    try:
+        references = find_pull_references(session, image)
+    except EngineError:  # packing what is saved already needs no engine
+        return image
+    return image if references is None else replace(image, pull=references)
+
+
+def _saved(session: Session, image: Image, record: StoredRecord) -> Place:
+    if not saved_images.find(image, record.place):
+        try:
+            save_image(session, image, exact_image(session, image, record))
+        except ImageError as error:
+            raise ImageError(
+                f"the image {image.name} of {record.path} is not on this machine",
+                "Pack it on the machine that recorded it, or leave the image out with --no-image.",
+            ) from error
+    return saved_images.find(image, record.place)[0]
+
+
+def _contents(path: Path, records: list[StoredRecord], images: tuple[PackedImage, ...]) -> Pack:
+    manifests = [record.manifest for record in records]
+    sources = {manifest.source.sha256: manifest.source for manifest in manifests}.values()
+    return Pack(
+        path=path,
+        size=path.stat().st_size,
+        records=len(records),
+        worktrees=len(sources),
+        source_files=sum(source.files for source in sources),
+        source_size=sum(source.unpacked_size for source in sources),
+        untracked=tuple(sorted({path for each in manifests for path in each.origin.untracked})),
+        variables=tuple(sorted({name for each in manifests for name in each.run.env})),
+        artifacts=sum(
+            name.startswith(layout.ARTIFACTS) for each in records for name in each.files()
+        ),
+        images=images,
+    )

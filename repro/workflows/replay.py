@@ -1,0 +1,97 @@
+"""`repro replay`."""
+
+from msgspec.structs import replace
+
+from repro.config import Config
+from repro.errors import ReplayError
+from repro.judge import agree_so_far, check_rules, first_parting
+from repro.model import Grants, Image, Job, Outcome, Recipe, Record, Verdict
+from repro.runner import Runner, patience
+from repro.workflows.image import exact_image, project_image
+from repro.workflows.results import Attempt, Replay
+from repro.workflows.session import Session
+from repro.workflows.show import Opened
+
+
+def replay(
+    session: Session,
+    opened: Opened,
+    grants: Grants | None = None,
+    *,
+    repeat: int = 1,
+    fresh: bool = False,
+    image: str | None = None,
+    timeout: float | None = None,
+) -> Replay:
+    """Run the recorded recipe again and compare the two outcomes."""
+    record = opened.record
+    runner, other_image = runner_for(session, opened, grants or Grants(), image)
+    recipe = patient_recipe(record, timeout)
+    attempts = tuple(
+        compare(record.outcome, runner.run(recipe, fresh=fresh, echo=session.observer.rerun_output))
+        for _ in range(repeat)
+    )
+    return Replay(record.path, record.outcome, attempts, record.recipe.image, other_image)
+
+
+def runner_for(
+    session: Session, opened: Opened, grants: Grants, image: str | None = None
+) -> tuple[Runner, Image | None]:
+    """A runner in the record's exact image, or in the one that the user chose, given with it."""
+    recipe = opened.record.recipe
+    check_rules(recipe.rules)
+    check_granted(recipe, grants)
+    if image is None:
+        return session.runner(exact_image(session, recipe.image, opened.stored), grants), None
+    other, local = project_image(session, Config(image=image))
+    return session.runner(local, grants), other
+
+
+def patient_recipe(record: Record, timeout: float | None = None) -> Recipe:
+    """The recipe with the time limit of a later run. One that timed out gets as long again."""
+    if timeout is None and not record.outcome.ending.timed_out:
+        timeout = patience(record.outcome.seconds)
+    return replace(record.recipe, timeout=timeout or record.recipe.timeout)
+
+
+def compare(recorded: Outcome, replayed: Outcome) -> Attempt:
+    if fault := why_incomparable(recorded, replayed):
+        raise ReplayError(*fault)
+    same = (
+        replayed.verdict == recorded.verdict
+        and replayed.signature == recorded.signature
+        and replayed.ending.in_build == recorded.ending.in_build
+        and (replayed.verdict is not Verdict.TIMEOUT or agree_so_far(recorded.log, replayed.log))
+    )
+    return Attempt(replayed, same, None if same else first_parting(recorded.log, replayed.log))
+
+
+def why_incomparable(recorded: Outcome | None, replayed: Outcome) -> tuple[str, ...]:
+    """What of this machine kept the replay from running as the record did, if anything."""
+    was = recorded.verdict if recorded else None
+    if replayed.licence_fault and not (recorded and recorded.licence_fault):
+        return "the replay got no licence, so there is nothing to compare:", replayed.signature
+    if replayed.verdict is Verdict.TIMEOUT and was is not Verdict.TIMEOUT:
+        return (
+            f"the replay timed out after {replayed.seconds:.0f} s, and the recorded run did not",
+            "On a slower machine, give it longer with --timeout SECONDS.",
+        )
+    if replayed.verdict is Verdict.OUT_OF_MEMORY and was is not Verdict.OUT_OF_MEMORY:
+        return ("the replay ran out of memory, and the recorded run did not",)
+    return ()
+
+
+def check_granted(job: Job, grants: Grants) -> None:
+    """A record can grant itself nothing: it can only say what the user must grant again."""
+    mounted = {mount.target for mount in grants.mounts}
+    needed = [
+        *["--network"] * (job.network and not grants.network),
+        *(f"--mount HOST_PATH:{path}" for path in job.mounts if path not in mounted),
+        *(f"--secret {name}" for name in job.secrets if name not in grants.secrets),
+    ]
+    if needed:
+        raise ReplayError(
+            "the recorded run was let out of its sandbox, and a replay needs the same",
+            f"If you trust the record, add:  {' '.join(needed)}",
+            *["A secret's value comes from your variable of that name."] * bool(job.secrets),
+        )

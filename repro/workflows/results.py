@@ -1,0 +1,76 @@
+"""What the workflows return. Their files last as long as the session that made them."""
+
+from pathlib import Path
+
+from repro.judge import Parting
+from repro.model import Frozen, Image, Outcome, Record, Summary
+
+
+class Attempt(Frozen, frozen=True):
+    """One run of a replay."""
+
+    outcome: Outcome
+    reproduced: bool
+    parting: Parting | None = None  # of one that did not reproduce
+
+
+class Replay(Frozen, frozen=True):
+    path: Path | None
+    recorded: Summary
+    attempts: tuple[Attempt, ...]
+    recorded_image: Image | None = None
+    other_image: Image | None = None  # the one that the user chose in its place
+    saved_as: Path | None = None
+
+    @property
+    def reproductions(self) -> int:
+        return sum(attempt.reproduced for attempt in self.attempts)
+
+    @property
+    def reproduced(self) -> bool:
+        return self.reproductions == len(self.attempts)
+
+    @property
+    def telling(self) -> Attempt:
+        """The first attempt that differed, else the first."""
+        return min(self.attempts, key=lambda attempt: attempt.reproduced)
+
+
+class Recording(Frozen, frozen=True):
+    record: Record  # with no path when it was not kept
+    artifacts: Path | None = None  # where they went, besides into the record
+
+
+class PackedImage(Frozen, frozen=True):
+    image: Image
+    size: int | None  # None when it is not in the pack
+
+
+class Pack(Frozen, frozen=True):
+    path: Path
+    size: int
+    records: int
+    worktrees: int
+    source_files: int
+    source_size: int
+    untracked: tuple[str, ...]
+    variables: tuple[str, ...]
+    artifacts: int
+    images: tuple[PackedImage, ...]
+
+
+class Check(Frozen, frozen=True):
+    """One finding of `repro doctor`."""
+
+    subject: str
+    ok: bool
+    finding: str
+    remedy: str = ""
+
+
+class Cleaning(Frozen, frozen=True):
+    containers: int
+    layers: int
+    layer_size: int
+    build_stages: int
+    scratch_folders: int

@@ -1,0 +1,38 @@
+"""`repro shell`."""
+
+import os
+import shlex
+
+from repro.engine.terminal import interact
+from repro.model import Grants
+from repro.runner.kit import in_container
+from repro.runner.log import Log
+from repro.runner.sandbox import FIXED_ENVIRONMENT
+from repro.workflows.replay import runner_for
+from repro.workflows.session import Session
+from repro.workflows.show import Opened
+
+_BEST_SHELL = "umask 022; PATH=/repro/bin:$PATH; command -v bash >/dev/null && exec bash; exec sh"
+
+
+def shell(
+    session: Session, opened: Opened, grants: Grants | None = None, image: str | None = None
+) -> int:
+    """Open a shell where the record's command was about to run, and return its exit status."""
+    recipe = opened.record.recipe
+    runner, _ = runner_for(session, opened, grants or Grants(), image)
+    with (
+        Log(session.new_folder() / "build.log", runner.grants.secrets, None) as log,
+        runner.sandbox(recipe, log) as (sandbox, failed_build),
+    ):
+        if failed_build:
+            session.observer.note(f"The build step failed. It was:  {recipe.build}")
+        session.observer.note(f"The recorded command is:  {shlex.join(recipe.command)}")
+        session.observer.note("All that you change here goes when you exit.")
+        env = (
+            FIXED_ENVIRONMENT
+            | {"TERM": os.environ.get("TERM", "dumb")}
+            | runner.environment(recipe)
+        )
+        folder = in_container(recipe.folder)
+        return interact(sandbox.container, ("/bin/sh", "-c", _BEST_SHELL), folder, env)

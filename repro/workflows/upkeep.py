@@ -1,0 +1,109 @@
+"""`repro doctor` and `repro clean`."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from repro import config, machine, wording
+from repro.engine import building, containers, images, layers
+from repro.errors import ReproError
+from repro.records import saved_images
+from repro.runner.tools import probe_tools
+from repro.workflows.results import Check, Cleaning
+from repro.workflows.session import Session
+from repro.worktree import git
+
+_OLDEST_GIT = (2, 25)
+_LEAST_FREE_SPACE = 2 * 10**9  # enough to build the default image and save it
+
+
+def clean(session: Session) -> Cleaning:
+    """Remove what can be made again and is not in use. Images that records may need all stay."""
+    removed = containers.remove_abandoned(session.engine)
+    count, size = layers.trim(session.engine, limit=0)
+    stages = building.remove_pip_stages(session.engine)
+    return Cleaning(removed, count, size, stages, machine.remove_abandoned_scratch())
+
+
+def doctor(session: Session, cwd: Path) -> list[Check]:
+    engine = _check("engine", lambda: f"{session.engine.version()} at {session.engine.address}")
+    return [
+        engine,
+        *(_image_checks(session, cwd) if engine.ok else ()),
+        _check("git", _git_version),
+        _check("settings", lambda: _settings(cwd)),
+        _check("disk", lambda: _disk(cwd)),
+    ]
+
+
+def _check(subject: str, look: Callable[[], str]) -> Check:
+    try:
+        return Check(subject, True, look())
+    except (ReproError, OSError) as error:
+        finding, _, remedy = str(error).partition("\n  ")
+        return Check(subject, False, finding, remedy)
+
+
+def _image_checks(session: Session, cwd: Path) -> Iterator[Check]:
+    names = list(building.OUR_IMAGES)
+    if _check("settings", lambda: _settings(cwd)).ok and (chosen := config.load(cwd).image):
+        names.append(building.our_name(chosen) or chosen)
+    for name in dict.fromkeys(names):
+        yield _check("image", lambda: _image(session, name))  # noqa: B023
+    yield _check("cache", lambda: _cache(session))
+
+
+def _image(session: Session, name: str) -> str:
+    local, ours = images.inspect(session.engine, name), name in building.OUR_IMAGES
+    if local is None and name.startswith("localhost/") and not ours:
+        raise ReproError(f"{name} is not on this engine", "Build or load it.")
+    if local is None:
+        way = (
+            f"built on first use, or by: repro image build {name}"
+            if ours
+            else "pulled on first use"
+        )
+        return f"{name} is not there yet; it is {way}"
+    tools = ", ".join(
+        f"{tool} {version}" for tool, version in probe_tools(session.engine, local).items()
+    )
+    stale = ours and not building.is_current(local)
+    newer = f"; for the newer recipe: repro image build {name}" if stale else ""
+    return f"{name} runs ({tools or 'no known simulator'}){newer}"
+
+
+def _cache(session: Session) -> str:
+    folder = machine.data_folder(saved_images.FOLDER)
+    saved = sum(file.stat().st_size for file in folder.iterdir())
+    prepared = wording.size(layers.total_size(session.engine))
+    return f"{prepared} of layers on the engine; {wording.size(saved)} of saved images in {folder}"
+
+
+def _git_version() -> str:
+    if not shutil.which("git"):
+        raise ReproError("git is not installed", "Install it to record in a repository.")
+    version = git.version()
+    text = ".".join(map(str, version))
+    if version < _OLDEST_GIT:
+        raise ReproError(
+            f"git {text} is too old", "Install git {}.{} or later.".format(*_OLDEST_GIT)
+        )
+    return text
+
+
+def _settings(cwd: Path) -> str:
+    config.load(cwd)
+    return str(config.find(cwd) or f"no {config.FILE_NAME}; `repro init` writes one")
+
+
+def _disk(cwd: Path) -> str:
+    free = {
+        folder: shutil.disk_usage(folder).free for folder in (cwd, machine.cache_folder("scratch"))
+    }
+    fullest = min(free, key=free.__getitem__)
+    finding = f"{wording.size(free[fullest])} free at {fullest}"
+    if free[fullest] < _LEAST_FREE_SPACE:
+        raise ReproError(
+            f"only {finding}", "Run `repro clean`, or set REPRO_HOME to a larger disk."
+        )
+    return finding
