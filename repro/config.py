@@ -10,9 +10,11 @@ from msgspec import Meta, field
 
 from repro.errors import ConfigError, UsageError
 from repro.model import Frozen, Limits, Rules
+from repro.triage_rules import EventRule, GroupRule
 from repro.wording import parse_size
 
 FILE_NAME = "repro.toml"
+_LISTS_OF_TABLES: dict[str, type[Frozen]] = {"group": GroupRule, "event": EventRule}
 
 
 class Packages(Frozen, frozen=True):
@@ -43,6 +45,8 @@ class Config(Frozen, frozen=True, kw_only=True):
     always: bool = False
     verify: bool = False
     limits: Limits = Limits()
+    group: tuple[GroupRule, ...] = ()
+    event: tuple[EventRule, ...] = ()
 
     @property
     def rules(self) -> Rules:
@@ -103,6 +107,8 @@ def _tidied(table: dict[str, Any], kind: type[Frozen]) -> dict[str, Any]:
         default = defaults[key]
         if isinstance(default, Frozen) and isinstance(value, dict):
             value = _tidied(value, type(default))
+        elif key in _LISTS_OF_TABLES and kind is Config and isinstance(value, list):
+            value = [_tidied(v, _LISTS_OF_TABLES[key]) if isinstance(v, dict) else v for v in value]
         elif key == "env" and isinstance(value, dict):
             value = [_assignment(name, text) for name, text in value.items()]
         elif isinstance(default, tuple) and isinstance(value, str):

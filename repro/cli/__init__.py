@@ -11,7 +11,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from repro import __version__
-from repro.cli import images, reading, recording, replaying, upkeep
+from repro.cli import images, reading, recording, replaying, triaging, upkeep
 from repro.errors import ReproError
 
 COULD_NOT = 2
@@ -31,6 +31,7 @@ app.command()(reading.show)
 app.command()(reading.pack)
 app.command()(replaying.shell)
 app.command()(reading.checkout)
+app.add_typer(triaging.app)
 app.command()(upkeep.init)
 app.add_typer(images.app, name="image")
 app.command()(upkeep.doctor)
