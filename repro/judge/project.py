@@ -37,10 +37,10 @@ def _compile_all(option: str, sources: Sequence[str]) -> list[Pattern]:
             f"{option} has {len(sources)} patterns, and the limit is {MAX_PATTERNS}",
             "Join some of them with |",
         )
-    return [_compile(option, source) for source in sources]
+    return [compile_pattern(option, source) for source in sources]
 
 
-def _compile(option: str, source: str) -> Pattern:
+def compile_pattern(option: str, source: str) -> Pattern:
     if len(source) > MAX_LENGTH:
         raise PatternError(
             f"a {option} pattern has {len(source)} characters, and the limit is {MAX_LENGTH}",

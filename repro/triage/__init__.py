@@ -1,0 +1,1 @@
+"""What failures have in common, and what matters in one. Nothing here needs an engine."""
