@@ -1,0 +1,27 @@
+"""The search behind `shrink` and `bisect`. It knows nothing of containers, files or recipes.
+
+Each strategy is a lazy tree of questions (`questions`) and runs nothing itself. A `Prober` walks
+that tree, so caching, limits and running ahead are written once and cannot change an answer.
+"""
+
+from repro.shrink.search.budget import Budget, LimitReached
+from repro.shrink.search.commits import BisectStopped, first_bad
+from repro.shrink.search.kept import Kept
+from repro.shrink.search.numbers import lower_number
+from repro.shrink.search.observation import Cancelled, Observation, Result
+from repro.shrink.search.parts import drop_parts
+from repro.shrink.search.problem import Problem
+
+__all__ = [
+    "BisectStopped",
+    "Budget",
+    "Cancelled",
+    "Kept",
+    "LimitReached",
+    "Observation",
+    "Problem",
+    "Result",
+    "drop_parts",
+    "first_bad",
+    "lower_number",
+]
