@@ -1,0 +1,1 @@
+"""Tap Verilog and SystemVerilog, by rewriting calls within their own lines."""

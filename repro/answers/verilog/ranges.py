@@ -1,0 +1,82 @@
+"""Work out how the range of a function's result follows from its arguments."""
+
+import re
+from collections.abc import Callable, Iterator
+from itertools import permutations
+from typing import NamedTuple
+
+from repro.answers.verilog import calls
+from repro.answers.verilog.edits import Edits
+from repro.answers.verilog.source import Scope, Source
+
+_LOW = re.compile(r"(?i)(\w_)?(lo|low|lower|min|minimum)(_?(v|val|value|i))?")
+_HIGH = re.compile(r"(?i)(\w_)?(hi|high|upper|max|maximum)(_?(v|val|value|i))?")
+_TRIALS = ((3, 9), (20, 24))
+_RAW_DRAWS = (*range(48), *range(2**31 - 8, 2**31 + 8), *range(2**32 - 8, 2**32))
+_STAND_INS = (
+    "int unsigned repro_raw;",
+    "function int unsigned repro_range(int unsigned a, int unsigned b = 0);"
+    " return a < b ? a + repro_raw % (b - a + 1) : b + repro_raw % (a - b + 1); endfunction",
+)
+
+
+class Bounds(NamedTuple):
+    """Both ends of a range, as Verilog expressions."""
+
+    low: str
+    high: str
+
+
+def named_bounds(ports: list[str]) -> Bounds | None:
+    low = [port for port in ports if _LOW.fullmatch(port)]
+    high = [port for port in ports if _HIGH.fullmatch(port)]
+    return Bounds(low[0], high[0]) if low and high else None
+
+
+def measured_bounds(source: Source, scope: Scope, ports: list[str]) -> Bounds | None:
+    """Run the function in slang on many draws, and see whether its results fill a range.
+
+    That is surer than the names of its ports, which do not say whether an end is included.
+    """
+    if len(ports) not in (1, 2):
+        return None
+    results = _evaluator(source, scope)
+    for order in permutations(range(len(ports))):
+        trials = [[trial[-len(ports) :][place] for place in order] for trial in _TRIALS]
+        seen = [results(arguments) for arguments in trials]
+        names = [ports[order.index(place)] for place in range(len(ports))]
+        for bounds, ranges in _guesses(names):
+            if seen == [set(values) for values in ranges]:
+                return bounds
+    return None
+
+
+def _guesses(ports: list[str]) -> Iterator[tuple[Bounds, list[range]]]:
+    low, high = ["0", *ports][-2:]
+    for included, end in ((1, high), (0, f"{high} - 1")):
+        ranges = [range(a if len(ports) == 2 else 0, b + included) for a, b in _TRIALS]
+        yield Bounds(low, end), ranges
+
+
+def _evaluator(source: Source, scope: Scope) -> Callable[[list[int]], set[int | None]]:
+    import pyslang
+
+    span = range(scope.first, scope.last + 1)
+    edits = Edits(source)
+    for at in span:
+        if source.text(at) == "$urandom_range":
+            edits.replace(at, "repro_range")
+        elif source.text(at) in calls.DRAWS:
+            edits.replace(at, "int'(repro_raw)" if source.text(at) == "$random" else "repro_raw")
+            for argument in range(at + 1, source.call_end(at) + 1):
+                edits.replace(argument, "")
+    session = pyslang.ast.ScriptSession()
+    for declaration in (*_STAND_INS, edits.on_one_line(span)):
+        session.eval(declaration)
+
+    def result(raw: int, arguments: list[int]) -> int | None:
+        session.eval(f"repro_raw = 32'd{raw};")
+        value = session.eval(f"{scope.name}({', '.join(map(str, arguments))})").value
+        return int(value) if isinstance(value, pyslang.SVInt) and not value.hasUnknown else None
+
+    return lambda arguments: {result(raw, arguments) for raw in _RAW_DRAWS}

@@ -1,0 +1,32 @@
+"""The Verilog that is added to a bench. It takes up no line of its own, so lines keep their
+numbers; an `include` would not do, as Icarus wants one alone on its line."""
+
+import re
+from functools import cache
+from importlib.resources import files
+
+from repro.answers.shipped.places import FOLDER
+
+# Only those that every Verilator 5 knows: an unknown one is an error.
+_WARNINGS = ("WIDTH", "UNUSED", "UNDRIVEN", "VARHIDDEN", "BLKSEQ", "UNSIGNED", "CMPCONST")
+
+
+def taps(prefix: str) -> str:
+    """The tap functions, with names that start with `prefix`."""
+    return filled("tap.v", TAP=prefix, FOLDER=FOLDER)
+
+
+def filled(template: str, **values: str) -> str:
+    return quiet(re.sub("|".join(values), lambda word: values[word[0]], _one_line(template)))
+
+
+def quiet(code: str) -> str:
+    """Without Verilator's warnings, which a bench may have made fatal."""
+    off = "".join(f"/* verilator lint_off {warning} */" for warning in _WARNINGS)
+    return f" /* verilator lint_save */{off} {code} /* verilator lint_restore */ "
+
+
+@cache
+def _one_line(template: str) -> str:
+    text = files("repro.answers.verilog").joinpath(template).read_text()
+    return " ".join(re.sub("//.*", "", text).split())
