@@ -42,13 +42,14 @@ class Kept:
         return zip(self._edges[::2], self._edges[1::2], strict=True)
 
     def without(self, start: int, stop: int) -> Kept:
-        """This set less the indices in `range(start, stop)`."""
-        if start >= stop:
-            return self
+        """This set less the indices in `range(start, stop)`, which must not be empty."""
         before, after = bisect_left(self._edges, start), bisect_right(self._edges, stop)
         edges = array(_UNSIGNED, self._packed)
         edges[before:after] = array(_UNSIGNED, [start] * (before % 2) + [stop] * (after % 2))
         return Kept(edges)
+
+    def without_part(self, index: int) -> Kept:
+        return self.without(index, index + 1)
 
     def first(self, count: int) -> Kept:
         """The lowest `count` indices, or all if there are no more."""

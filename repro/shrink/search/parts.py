@@ -2,20 +2,21 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Generic
 
 from repro.shrink.search.kept import Kept
 from repro.shrink.search.observation import Result
 from repro.shrink.search.problem import Follow, Problem
 from repro.shrink.search.questions import first_to_fail
-from repro.shrink.search.scans import drop_kinds, drop_spans
+from repro.shrink.search.scans import drop_groups, drop_kinds
 from repro.shrink.search.sweep import Sweep
 from repro.shrink.search.workers import C
 
 _FINER = 8  # each sweep's units are this many times smaller than the last one's
 _SHORT = 32  # so few parts are swept one by one from the start
+_RECENT = 16
 _SLACK = 8  # how far short a report of the parts consumed may fall and still be of use
-_TANGLES = (2, 3)  # how many neighbours that cannot go alone are tried together
 
 
 def drop_parts(
@@ -34,12 +35,14 @@ def drop_parts(
     `uses_consumed` says that `Observation.consumed` counts these parts. `few_needed` suits parts
     in no order, of which one or two matter. A result given back unchanged costs no runs.
     """
-    singles = (problem.known(rebuild(kept.without(part, part + 1))) for part in kept)
+    singles = (problem.known(rebuild(kept.without_part(part))) for part in kept)
     if all(result in (Result.PASS, Result.OTHER) for result in singles):
         return kept
     with problem.reducing(rebuild, size=len) as follow:
         search = _Search(problem, rebuild, follow, kept, trusts_consumed=uses_consumed)
         search.drop_nearly_all()
+        if uses_consumed:
+            search.drop_all_but_recent()
         if kinds is not None:
             search.drop_kinds(kinds)
         search.sweep(coarse_first=not few_needed)
@@ -64,6 +67,12 @@ class _Search(Generic[C]):
         last = [self.kept[consumed - 1]] if consumed else []
         self.kept = self.follow(first_to_fail([Kept.of(last)], 0.3, default=self.kept))
         self._cut_unread()
+
+    def drop_all_but_recent(self) -> None:
+        """Try only the parts just before the run stopped: a check often fires a little late."""
+        if len(self.kept) > _SHORT:
+            recent = self.kept.without(0, self.kept[len(self.kept) - _RECENT])
+            self.kept = self.follow(first_to_fail([recent], 0.3, default=self.kept))
 
     def drop_kinds(self, kinds: Sequence[Hashable]) -> None:
         self.kept = self.follow(drop_kinds(self.kept, kinds, self.anchored))
@@ -94,22 +103,21 @@ class _Search(Generic[C]):
         before = None
         while self.kept != before:
             before = self.kept
-            self.kept = self.follow(drop_spans(before, [(part, part + 1) for part in before]))
+            self.kept = self.follow(drop_groups(before, [(part,) for part in before]))
             if self.kept == before:
-                self.kept = self.follow(drop_spans(before, self._tangles()))
+                self.kept = self.follow(drop_groups(before, self._tangles()))
 
-    def _tangles(self) -> list[tuple[int, int]]:
-        """Spans of neighbours that each break the run by going alone, like `begin` and `end`."""
-        parts = list(self.kept)
-        breaks = [
-            self.problem.known(self.rebuild(self.kept.without(part, part + 1))) is Result.OTHER
-            for part in parts
+    def _tangles(self) -> list[tuple[int, ...]]:
+        """Nearby parts that each break the run by going alone, like an open and its close."""
+        tangled = [
+            part
+            for part in self.kept
+            if self.problem.known(self.rebuild(self.kept.without_part(part))) is Result.OTHER
         ]
         return [
-            (parts[at], parts[at + width - 1] + 1)
-            for width in reversed(_TANGLES)
-            for at in range(len(parts) - width + 1)
-            if all(breaks[at : at + width])
+            *zip(tangled, tangled[1:], tangled[2:], strict=False),
+            *zip(tangled, tangled[2:], strict=False),
+            *pairwise(tangled),
         ]
 
     def _consumed(self) -> int | None:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from functools import reduce
 
 from repro.shrink.search.kept import Kept
 from repro.shrink.search.observation import Result
@@ -12,15 +13,15 @@ _SEVERAL = 4  # and it has at least this many
 _PATIENCE = 3  # kinds that may turn out to be needed before the rest are left alone
 
 
-def drop_spans(kept: Kept, spans: Sequence[tuple[int, int]]) -> Step[Kept]:
-    """Try each (start, stop) of indices, last first, unless its own last part has already gone."""
+def drop_groups(kept: Kept, groups: Sequence[Sequence[int]]) -> Step[Kept]:
+    """Try dropping each small group of parts, last first, unless one of them has already gone."""
 
     def scan(kept: Kept, left: int, tries: int, hits: int) -> Step[Kept]:
-        while left and spans[left - 1][1] - 1 not in kept:
+        while left and not all(part in kept for part in groups[left - 1]):
             left -= 1
         if not left:
             return kept
-        smaller = kept.without(*spans[left - 1])
+        smaller = reduce(Kept.without_part, groups[left - 1], kept)
 
         def then(result: Result) -> Step[Kept]:
             hit = result is Result.SAME
@@ -28,7 +29,7 @@ def drop_spans(kept: Kept, spans: Sequence[tuple[int, int]]) -> Step[Kept]:
 
         return Question(smaller, then, chance=(hits + 0.2) / (tries + 2))
 
-    return scan(kept, len(spans), 0, 0)
+    return scan(kept, len(groups), 0, 0)
 
 
 def drop_kinds(kept: Kept, kinds: Sequence[Hashable], anchored: bool) -> Step[Kept]:
