@@ -97,6 +97,11 @@ def traits(source: Source, index: int, tapped: set[int]) -> Traits:
     )
 
 
+def is_continuous(source: Source, index: int) -> bool:
+    first, _ = _statement(source, index)
+    return source.text(first) in ("assign", "wire") and not source.macro_at(index)
+
+
 def is_background(source: Source, index: int) -> bool:
     """Whether the process around a call runs for as long as the simulation does."""
     scopes = source.places[index].scopes
@@ -142,7 +147,7 @@ def _ends_statement(source: Source, at: int, call: int) -> bool:
 
 
 def _purpose(source: Source, first: int, index: int) -> str:
-    """The variable that the call's result goes to, or else the word before the outermost bracket."""
+    """The variable that the call's result goes to, or else the word before its bracket."""
     word, at = "", index - 1
     while at >= first:
         text = source.text(at)

@@ -38,6 +38,9 @@ class Edits:
             before, after = f"{prefix}_unsigned({key}, ", f", {high})"
             if callee == "$random":
                 before, after = f"$signed({before}", f"{after})"
+        if end <= index + 2 and calls.is_continuous(source, index):
+            # With no input to change, Icarus never makes this call; a tap would turn its Z into X.
+            before, after = (f" `ifndef __ICARUS__ {text} `endif " for text in (before, after))
         self.prepend(index, f" {before}")
         self.append(end, after)
 

@@ -14,7 +14,7 @@ class Hosts:
         self.declarations: dict[tuple[Source, int, str], None] = {}  # before a token, by prefix
 
     def prefix_for(self, source: Source, index: int) -> str | None:
-        """How the names of the taps that this token can call start, or None if there can be none."""
+        """The prefix of the taps that this token can call, or None if there can be none."""
         scopes = source.places[index].scopes
         if not source.sound:
             return None

@@ -5,18 +5,16 @@ from collections.abc import Callable, Iterator
 from itertools import permutations
 from typing import NamedTuple
 
-from repro.answers.verilog import calls
 from repro.answers.verilog.edits import Edits
-from repro.answers.verilog.source import Scope, Source
+from repro.answers.verilog.functions import Function
 
 _LOW = re.compile(r"(?i)(\w_)?(lo|low|lower|min|minimum)(_?(v|val|value|i))?")
 _HIGH = re.compile(r"(?i)(\w_)?(hi|high|upper|max|maximum)(_?(v|val|value|i))?")
 _TRIALS = ((3, 9), (20, 24))
 _RAW_DRAWS = (*range(48), *range(2**31 - 8, 2**31 + 8), *range(2**32 - 8, 2**32))
-_STAND_INS = (
-    "int unsigned repro_raw;",
-    "function int unsigned repro_range(int unsigned a, int unsigned b = 0);"
-    " return a < b ? a + repro_raw % (b - a + 1) : b + repro_raw % (a - b + 1); endfunction",
+_RANGE_STAND_IN = (
+    "function int unsigned repro_range(int unsigned raw, int unsigned a, int unsigned b = 0);"
+    " return a < b ? a + raw % (b - a + 1) : b + raw % (a - b + 1); endfunction"
 )
 
 
@@ -33,14 +31,15 @@ def named_bounds(ports: list[str]) -> Bounds | None:
     return Bounds(low[0], high[0]) if low and high else None
 
 
-def measured_bounds(source: Source, scope: Scope, ports: list[str]) -> Bounds | None:
+def measured_bounds(function: Function) -> Bounds | None:
     """Run the function in slang on many draws, and see whether its results fill a range.
 
     That is surer than the names of its ports, which do not say whether an end is included.
     """
+    ports = function.ports
     if len(ports) not in (1, 2):
         return None
-    results = _evaluator(source, scope)
+    results = _evaluator(function)
     for order in permutations(range(len(ports))):
         trials = [[trial[-len(ports) :][place] for place in order] for trial in _TRIALS]
         seen = [results(arguments) for arguments in trials]
@@ -58,25 +57,24 @@ def _guesses(ports: list[str]) -> Iterator[tuple[Bounds, list[range]]]:
         yield Bounds(low, end), ranges
 
 
-def _evaluator(source: Source, scope: Scope) -> Callable[[list[int]], set[int | None]]:
+def _evaluator(function: Function) -> Callable[[list[int]], set[int | None]]:
+    """Gives all the results for some arguments. The twin's key stands in for the draw."""
     import pyslang
 
-    span = range(scope.first, scope.last + 1)
-    edits = Edits(source)
-    for at in span:
+    source, edits = function.source, Edits(function.source)
+    for at in function.draws:
         if source.text(at) == "$urandom_range":
-            edits.replace(at, "repro_range")
-        elif source.text(at) in calls.DRAWS:
-            edits.replace(at, "int'(repro_raw)" if source.text(at) == "$random" else "repro_raw")
+            edits.redirect(at, "repro_range", "repro_key")
+        else:
+            edits.replace(at, f"{'int' if source.text(at) == '$random' else '32'}'(repro_key)")
             for argument in range(at + 1, source.call_end(at) + 1):
                 edits.replace(argument, "")
     session = pyslang.ast.ScriptSession()
-    for declaration in (*_STAND_INS, edits.on_one_line(span)):
-        session.eval(declaration)
+    session.eval(_RANGE_STAND_IN)
+    session.eval(function.copied_as_twin(edits))
 
     def result(raw: int, arguments: list[int]) -> int | None:
-        session.eval(f"repro_raw = 32'd{raw};")
-        value = session.eval(f"{scope.name}({', '.join(map(str, arguments))})").value
+        value = session.eval(f"{function.twin_name}(48'd{raw}, {str(arguments)[1:-1]})").value
         return int(value) if isinstance(value, pyslang.SVInt) and not value.hasUnknown else None
 
     return lambda arguments: {result(raw, arguments) for raw in _RAW_DRAWS}

@@ -1,18 +1,41 @@
 // The taps. This text is put on one line of each scope that needs it, with TAP made unique.
 //
-// It is Verilog-2001, which has no way to share a variable between instances or packages. So all
-// state is in files, which also lets one simulation go on where the one before it stopped.
-// Nothing is inlined, so that a bench with many calls builds about as fast as it did.
+// It is Verilog-2001, which has no way to share a variable between instances or packages. But file
+// descriptors belong to the whole simulation, so a site's place in its answers is that of an open
+// file. Nothing is inlined, so that a bench with many calls builds about as fast as it did.
 
-// Deal the feed into one queue for each site: the offset of the next answer, then the answers.
+// Remember a key's descriptor, unless that is 0, and return the one remembered. It may forget.
+function [31:0] TAP_memo(input [47:0] repro_key, input [31:0] repro_file);
+  /* verilator no_inline_task */
+`ifdef VERILATOR
+  // A Verilog variable would take part in scheduling, and use up a random initial value.
+  TAP_memo = $c32(
+      "[](QData k, IData v) { static std::map<QData, IData> m; return v ? m[k] = v : m[k]; }(",
+      repro_key, ", ", repro_file, ")");
+`else
+  reg [79:0] repro_slots[0:255];
+  reg [79:0] repro_slot;
+  begin
+    if (repro_file != 0) repro_slots[repro_key[7:0]] = {repro_key, repro_file};
+    repro_slot = repro_slots[repro_key[7:0]];
+    TAP_memo = repro_slot[79:32] === repro_key ? repro_slot[31:0] : 0;
+  end
+`endif
+endfunction
+
+// Copy each value of the feed to the queue of its site, in one pass. Returns how many there were.
 function automatic integer TAP_deal(input integer repro_feed);
   /* verilator no_inline_task */
-  reg [8*64-1:0] repro_text, repro_path;
+  reg [8*40-1:0] repro_text, repro_path;
+  reg [79:0] repro_slots[0:255];
   reg [63:0] repro_value;
-  reg [47:0] repro_key;
+  reg [47:0] repro_key, repro_holder;
   reg repro_starts_line;
-  integer repro_found, repro_queue;
+  integer repro_found, repro_queue, repro_index;
   begin
+    TAP_deal = 0;
+    for (repro_index = 0; repro_index < 256; repro_index = repro_index + 1)
+      repro_slots[repro_index] = 0;
     repro_starts_line = 1;
     repro_found = $fgets(repro_text, repro_feed);
     while (repro_found != 0) begin
@@ -22,59 +45,90 @@ function automatic integer TAP_deal(input integer repro_feed);
         if (repro_found != 2) repro_found = $sscanf(repro_text, "%h %d", repro_key, repro_value);
       end
       if (repro_found == 2) begin
-        $sformat(repro_path, "FOLDER/queue-%h", repro_key);
-        repro_queue = $fopen(repro_path, "a");
-        repro_found = $ftell(repro_queue);
-        if (repro_found == 0) $fwrite(repro_queue, "%h\n", 32'd9);
+        {repro_holder, repro_queue} = repro_slots[repro_key[7:0]];
+        if (repro_holder != repro_key) begin
+          if (repro_queue != 0) $fclose(repro_queue);
+          $sformat(repro_path, "FOLDER/run-queue-%h", repro_key);
+          repro_queue = $fopen(repro_path, "a");
+          repro_slots[repro_key[7:0]] = {repro_key, repro_queue};
+        end
         $fwrite(repro_queue, "%h\n", repro_value);
-        $fclose(repro_queue);
+        TAP_deal = TAP_deal + 1;
       end
       repro_starts_line = repro_text[7:0] == 8'h0a;
       repro_found = $fgets(repro_text, repro_feed);
     end
-    TAP_deal = 0;
+    for (repro_index = 0; repro_index < 256; repro_index = repro_index + 1) begin
+      repro_queue = repro_slots[repro_index][31:0];
+      if (repro_queue != 0) $fclose(repro_queue);
+    end
   end
 endfunction
 
-// The next stored answer of a site, below a bit that says whether there was one.
-function automatic [64:0] TAP_take(input [47:0] repro_key);
+// Open a site's queue. If an earlier simulation used it, go on from where that one stopped.
+function automatic integer TAP_queue(input [47:0] repro_key, input repro_was_used);
   /* verilator no_inline_task */
-  reg [8*64-1:0] repro_path;
+  reg [8*80-1:0] repro_text;
   reg [63:0] repro_value;
-  integer repro_file, repro_mark, repro_offset, repro_found;
+  reg [47:0] repro_drawer;
+  integer repro_file, repro_mark, repro_queue, repro_found;
   begin
-    TAP_take = 0;
-    $sformat(repro_path, "FOLDER/queue-%h", repro_key);
-    repro_file = $fopen(repro_path, "r+");
-    if (repro_file == 0) begin
-      repro_file = $fopen("FOLDER/feed", "r");
-      if (repro_file != 0) begin
-        repro_mark = $fopen("FOLDER/dealt", "a");
-        repro_found = $ftell(repro_mark);
-        if (repro_found == 0) begin
-          repro_found = TAP_deal(repro_file);
-          $fwrite(repro_mark, "%0d\n", repro_found);
-        end
-        $fclose(repro_mark);
-        $fclose(repro_file);
-        // An empty queue, if the site has none, so that its next call looks no further.
-        repro_file = $fopen(repro_path, "a");
-        $fclose(repro_file);
-        repro_file = $fopen(repro_path, "r+");
-      end
-    end
+    repro_file = $fopen("FOLDER/feed", "r");
     if (repro_file != 0) begin
-      repro_found = $fscanf(repro_file, "%h", repro_offset);
-      if (repro_found == 1 && repro_offset != 0) begin
-        repro_found = $fseek(repro_file, repro_offset, 0);
-        if (repro_found == 0) repro_found = $fscanf(repro_file, "%h", repro_value);
-        if (repro_found == 1) TAP_take = {1'b1, repro_value};
-        repro_offset = repro_found == 1 ? repro_offset + 17 : 0;
-        repro_found = $fseek(repro_file, 0, 0);
-        if (repro_found == 0) $fwrite(repro_file, "%h", repro_offset);
+      repro_mark = $fopen("FOLDER/run-dealt", "a");
+      if ($ftell(repro_mark) == 0) begin
+        repro_found = TAP_deal(repro_file);
+        $fwrite(repro_mark, "%0d\n", repro_found);
+      end
+      $fclose(repro_mark);
+      $fclose(repro_file);
+    end
+    $sformat(repro_text, "FOLDER/run-queue-%h", repro_key);
+    repro_queue = $fopen(repro_text, "r");
+    if (repro_queue != 0 && repro_was_used) begin
+      repro_file = $fopen("FOLDER/drawn", "r");
+      repro_found = $fgets(repro_text, repro_file);
+      while (repro_found > 0) begin
+        repro_found = $sscanf(repro_text, "%h %h", repro_value, repro_drawer);
+        if (repro_found == 2 && repro_drawer == repro_key)
+          repro_found = $fscanf(repro_queue, "%h", repro_value);
+        if (repro_found >= 0) repro_found = $fgets(repro_text, repro_file);
       end
       $fclose(repro_file);
     end
+    TAP_queue = repro_queue;
+  end
+endfunction
+
+// The descriptor of a site's queue, or of the log for key 0; -1 if there is no such file.
+// Whoever opens it leaves a note for the other instances in this process.
+function automatic integer TAP_file(input [47:0] repro_key);
+  /* verilator no_inline_task */
+  reg [8*40-1:0] repro_path;
+  integer repro_file, repro_note, repro_process, repro_writer, repro_found;
+  begin
+    repro_file = TAP_memo(repro_key, 0);
+    if (repro_file == 0) begin
+      repro_note = $fopen("/proc/self/stat", "r");
+      repro_found = $fscanf(repro_note, "%d", repro_process);
+      $fclose(repro_note);
+      $sformat(repro_path, "FOLDER/run-note-%h", repro_key);
+      repro_note = $fopen(repro_path, "a+");
+      repro_found = $fseek(repro_note, 0, 0);
+      repro_writer = 0;
+      if (repro_found == 0) repro_found = $fscanf(repro_note, "%h %h", repro_writer, repro_file);
+      $fclose(repro_note);
+      if (repro_found != 2 || repro_writer != repro_process) begin
+        if (repro_key == 0) repro_file = $fopen("FOLDER/drawn", "a");
+        else repro_file = TAP_queue(repro_key, repro_found == 2);
+        if (repro_file == 0) repro_file = -1;
+        repro_note = $fopen(repro_path, "w");
+        $fwrite(repro_note, "%h %h\n", repro_process, repro_file);
+        $fclose(repro_note);
+      end
+      repro_file = TAP_memo(repro_key, repro_file);
+    end
+    TAP_file = repro_file;
   end
 endfunction
 
@@ -83,24 +137,27 @@ function automatic [63:0] TAP_answer(
     input [47:0] repro_key, input [63:0] repro_real, input [63:0] repro_low, input [63:0] repro_high
 );
   /* verilator no_inline_task */
-  reg [64:0] repro_stored;
   reg [63:0] repro_value, repro_size;
-  integer repro_log;
+  reg repro_fed;
+  integer repro_file;
   begin
     TAP_answer = repro_real;
     // A continuous assignment is also evaluated before its inputs are known.
-    if ((repro_real ^ repro_real ^ repro_low ^ repro_low ^ repro_high ^ repro_high) === 64'd0) begin
-      repro_stored = TAP_take(repro_key);
-      repro_value = repro_stored[64] ? repro_stored[63:0] : repro_real;
+    if ((repro_real + repro_low + repro_high) * 64'd0 === 64'd0) begin
+      repro_fed = 0;
+      repro_file = TAP_file(repro_key);
+      if (repro_file != -1) begin
+        repro_fed = $fscanf(repro_file, "%h", repro_value) == 1;
+        if (!repro_fed) repro_file = TAP_memo(repro_key, -1);
+      end
+      if (!repro_fed) repro_value = repro_real;
       repro_size = repro_high - repro_low + 1;
       if (repro_size != 0) repro_value = repro_low + (repro_value - repro_low) % repro_size;
-      if (repro_stored[64]) TAP_answer = repro_value;
-      repro_log = $fopen("FOLDER/drawn", "a");
-      if (repro_log != 0) begin
-        $fwrite(repro_log, "%0h %h %b %0h %0h\n",
-                repro_value, repro_key, repro_stored[64], repro_low, repro_high);
-        $fclose(repro_log);
-      end
+      if (repro_fed) TAP_answer = repro_value;
+      repro_file = TAP_file(0);
+      $fwrite(repro_file, "%0h %h %b %0h %0h\n",
+              repro_value, repro_key, repro_fed, repro_low, repro_high);
+      $fflush(repro_file);
     end
   end
 endfunction

@@ -8,11 +8,11 @@ from repro.answers.model import Site, Taps
 from repro.answers.shipped.naming import key_of, quoted, site_names
 from repro.answers.verilog import calls, runtime, wrappers
 from repro.answers.verilog.edits import Edits
+from repro.answers.verilog.functions import Function, twin_name
 from repro.answers.verilog.hosts import Hosts
 from repro.answers.verilog.library import Library, Spot
 from repro.answers.verilog.source import Source
 from repro.answers.verilog.tokens import one_line
-from repro.answers.verilog.wrappers import Function
 from repro.wording import as_text
 
 SUFFIXES = (".v", ".sv", ".vh", ".svh", ".vlg", ".svi", ".inc", ".vinc", ".tb")
@@ -129,7 +129,7 @@ class _Tree:
             if prefix := self._calls[source][index]:
                 edits.tap_draw(index, prefix, key)
             else:
-                edits.redirect(index, wrappers.twin_name(source.text(index)), key)
+                edits.redirect(index, twin_name(source.text(index)), key)
             sites[name] = _site(source, index, name)
         return sites
 

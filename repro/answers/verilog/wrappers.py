@@ -5,69 +5,18 @@ then needs only a new name, and its arguments and result keep their types.
 """
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
 
 from repro.answers.verilog import calls, runtime
 from repro.answers.verilog.edits import Edits
+from repro.answers.verilog.functions import Function
 from repro.answers.verilog.ranges import Bounds, measured_bounds, named_bounds
-from repro.answers.verilog.source import Scope, Source
-from repro.answers.verilog.tokens import one_line
+from repro.answers.verilog.source import Source
 
 _MOST_TOKENS = 120
 _NOT_THIN = {"for", "while", "repeat", "forever", "foreach", "do", "output", "inout", "ref"}
 _NOT_THIN |= {"static", "void", "case", "casez", "disable"}
 _HARMLESS = {*calls.DRAWS, "$signed", "$unsigned", "`ifdef", "`ifndef", "`elsif", "`else", "`endif"}
-_DIRECTIONS = ("input", "output", "inout", "ref")
 _NOT_INTEGRAL = {"void", "real", "shortreal", "realtime", "string"}
-
-
-@dataclass(frozen=True)
-class Function:
-    source: Source
-    scope: Scope
-
-    @property
-    def span(self) -> range:
-        return range(self.scope.first, self.scope.last + 1)
-
-    @property
-    def draws(self) -> list[int]:
-        return [at for at in self.span if calls.is_draw(self.source, at)]
-
-    @property
-    def result_type(self) -> list[str]:
-        words = [self.source.text(at) for at in range(self.scope.first, self.scope.name_at)]
-        return [w for w in words[words.index("function") + 1 :] if w not in ("automatic", "static")]
-
-    @property
-    def header_end(self) -> int:
-        """The semicolon after its name and its list of ports."""
-        return self.source.call_end(self.scope.name_at) + 1
-
-    @property
-    def old_style_ports(self) -> list[range]:
-        """The declarations of ports that follow the header, without their semicolons."""
-        source, body = self.source, range(self.header_end, self.scope.last)
-        ends = [at for at in body if source.text(at) == ";"]
-        starts = [at for at in body if source.text(at) in _DIRECTIONS]
-        return [range(at, next((end for end in ends if end > at), at)) for at in starts]
-
-    @property
-    def ports(self) -> list[str]:
-        lists = [range(self.scope.name_at + 2, self.header_end - 1), *self.old_style_ports]
-        parts = [part for ports in lists for part in self.source.split(ports.start, ports.stop)]
-        return [self._declared_in(part) for part in parts]
-
-    def _declared_in(self, part: range) -> str:
-        at = next((at for at in part if self.source.text(at) == "="), part.stop) - 1
-        while self.source.text(at) == "]" and at in self.source.partner:
-            at = self.source.partner[at] - 1
-        return self.source.text(at)
-
-
-def twin_name(name: str) -> str:
-    return f"{name}_repro_twin"
 
 
 def can_have_twin(function: Function) -> bool:
@@ -119,8 +68,7 @@ def is_call(source: Source, index: int) -> bool:
 
 def twin(function: Function, prefix: str, is_generator: bool) -> str:
     """Taps the result where its range is known, and else each draw that the result is made from."""
-    source, scope = function.source, function.scope
-    bounds = measured_bounds(source, scope, function.ports) if is_thin(function) else None
+    bounds = measured_bounds(function) if is_thin(function) else None
     if bounds is None and is_generator:
         bounds = named_bounds(function.ports) or _whole(function)
     return _forwarding(function, prefix, bounds) if bounds else _copy(function, prefix)
@@ -128,12 +76,12 @@ def twin(function: Function, prefix: str, is_generator: bool) -> str:
 
 def _forwarding(function: Function, prefix: str, bounds: Bounds) -> str:
     name, result_type = function.scope.name, function.result_type
-    ports = "".join(f" {_text(function, ports)};" for ports in function.old_style_ports)
+    ports = "".join(f" {function.text(ports)};" for ports in function.old_style_ports)
     is_named = len(result_type) == 1 and function.source.is_name(function.scope.name_at - 1)
     return runtime.filled(
         "twin.v",
-        HEADER=_header(function) + ports,
-        TWIN=twin_name(name),
+        HEADER=function.twin_header + ports,
+        TWIN=function.twin_name,
         CALL=f"{name}({', '.join(function.ports)})",
         CAST=f"{result_type[0]}'" if is_named else "",
         LOW=bounds.low,
@@ -143,37 +91,17 @@ def _forwarding(function: Function, prefix: str, bounds: Bounds) -> str:
 
 
 def _copy(function: Function, prefix: str) -> str:
-    source, name = function.source, function.scope.name
-    body = range(function.header_end + 1, function.scope.last + 1)
-    edits = Edits(source)
+    edits = Edits(function.source)
     for at in function.draws:
         edits.tap_draw(at, prefix, "repro_key")
-    for at in body:
-        if source.text(at) == name:
-            edits.replace(at, twin_name(name))
-    return runtime.quiet(f"{_header(function)} {edits.on_one_line(body)}")
-
-
-def _header(function: Function) -> str:
-    scope, key = function.scope, "input [47:0] repro_key"
-    start = f"{_text(function, range(scope.first, scope.name_at))} {twin_name(scope.name)}"
-    if function.old_style_ports:
-        return f"{start}; {key};"
-    ports = _text(function, range(scope.name_at + 2, function.header_end - 1))
-    # A first port with no direction would take on the key's type too.
-    direction = "" if ports.startswith((*_DIRECTIONS, "const")) else "input "
-    return f"{start}({key}, {direction}{ports});" if ports else f"{start}({key});"
+    return runtime.quiet(function.copied_as_twin(edits))
 
 
 def _whole(function: Function) -> Bounds:
     """Every value of its type, as far as 64 bits go."""
     words = set(function.result_type)
     is_signed = "unsigned" not in words and words & {"signed", "integer", "int", "shortint", "byte"}
-    size = f"(64'd1 << $bits({twin_name(function.scope.name)}))"
+    size = f"(64'd1 << $bits({function.twin_name}))"
     if is_signed:
         return Bounds(f"-({size} >> 1)", f"({size} >> 1) - 1")
     return Bounds("0", f"{size} - 1")
-
-
-def _text(function: Function, span: Sequence[int]) -> str:
-    return one_line(function.source.tokens[at] for at in span)

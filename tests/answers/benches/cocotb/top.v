@@ -1,0 +1,2 @@
+module top (input wire [7:0] data);
+endmodule

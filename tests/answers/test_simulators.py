@@ -1,0 +1,154 @@
+"""The taps under the real simulators."""
+
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+
+from repro.answers import Answer, read_feed, show, tap, transactions
+from repro.answers import feed as as_feed
+from tests.answers.container import Bench, Run, started
+
+pytestmark = pytest.mark.xdist_group("answers")
+
+VERILATOR = "verilator --binary -j 0 --top-module top -o sim"
+RANDOM_START = "obj_dir/sim +verilator+rand+reset+2 +verilator+seed+$SEED"
+COCOTB = "rm -f results.xml; RANDOM_SEED=$SEED make -s | grep -E '^>|Error'"
+# For each: the bench, its build and its command.
+CASES = {
+    "verilog-2001": ("plain", "iverilog -g2001 -Wall -o sim top.v", "vvp -n sim"),
+    "icarus": ("system", "iverilog -g2012 -o sim top.sv", "vvp -n sim"),
+    "verilator": ("system", f"{VERILATOR} -Wall top.sv >/dev/null", f"{RANDOM_START} | grep -v ^-"),
+    "cocotb": ("cocotb", "true", COCOTB),
+}
+
+
+def files_of(name: str) -> dict[str, bytes]:
+    folder = Path(__file__).parent / "benches" / name
+    return {file.name: file.read_bytes() for file in folder.iterdir() if file.is_file()}
+
+
+class Case:
+    def __init__(self, container, name: str) -> None:
+        bench, build, self.command = CASES[name]
+        generators = {"plain": ["own_generator"], "system": ["mixed"]}.get(bench, [])
+        plain, self.bench = container.both(files_of(bench), generators)
+        self.build_logs = plain.run(build).log, self.bench.run(build).log
+        self.plain = plain.run(f"SEED=1; {self.command}")
+        self.first = self.run()
+
+    def run(self, answers=None, seed=1) -> Run:
+        return self.bench.run(f"SEED={seed}; {self.command}", answers)
+
+
+@pytest.fixture(scope="module")
+def container(tmp_path_factory):
+    with started(tmp_path_factory.mktemp("benches")) as container:
+        yield container
+
+
+@pytest.fixture(scope="module", params=CASES)
+def case(container, request) -> Case:
+    return Case(container, request.param)
+
+
+def values(answers: list[Answer]) -> list[tuple[str, int]]:
+    return [(answer.site, answer.value) for answer in answers]
+
+
+def built(container, source: bytes) -> Bench:
+    files = {"top.v": source}
+    bench = container.bench(files, tap(files))
+    assert bench.run("iverilog -o sim top.v").log == ""
+    return bench
+
+
+def test_taps_add_no_warning(case):
+    assert case.build_logs == ("", "")
+
+
+def test_a_tapped_run_prints_what_the_plain_one_does(case):
+    assert case.first.log == case.plain.log
+    assert len(case.first.answers) > 100
+    assert not any(answer.fed for answer in case.first.answers)
+    assert case.first.taps.untapped == ()
+
+
+def test_a_run_fed_its_own_answers_is_the_same(case):
+    again = case.run(read_feed(as_feed(case.first.answers)))
+    assert again.log == case.plain.log
+    assert again.answers == [replace(answer, fed=True) for answer in case.first.answers]
+
+
+def test_fed_answers_decide_the_run_whatever_the_seed(case):
+    other = case.run(seed=2)
+    fed = case.run(other.answers)
+    assert values(fed.answers) == values(other.answers)
+
+
+def test_any_fed_value_is_folded_into_the_range(case):
+    wild = [Answer(a.site, (-1) ** n * 987_654_321 * n) for n, a in enumerate(case.first.answers)]
+    run = case.run(wild)
+    assert all(a.low <= a.value <= a.high for a in run.answers)
+    assert sum(a.fed for a in run.answers) > 80
+    assert run.log != case.plain.log
+
+
+def test_the_simplest_answers_reach_the_bench_and_retry_loops_end(case):
+    run = case.run([replace(a, value=a.simplest) for a in case.first.answers])
+    expected = {
+        "plain": ["digit 0", "between 10", "aligned 00000000", "own 0000", "instances 00 00"],
+        "system": ["span 0", "below 0", "lucky", "mixed 000", "size 1", "ready 0 0", "again"],
+        "cocotb": ["number 0 1 1 0", "stepped 100", "deck [0, 1, 2, 3, 4] [0, 1, 2]", "real 2.0"],
+    }
+    assert any(all(text in run.log for text in texts) for texts in expected.values())
+    assert "'x'" not in run.log  # It has no weight.
+
+
+def test_a_second_simulation_goes_on_where_the_first_stopped(case):
+    twice = f"SEED=1; {case.command}; {case.command}"
+    simplest = [replace(a, value=a.simplest) for a in case.first.answers]
+    run = case.bench.run(twice, case.first.answers + simplest)
+    assert run.log.startswith(case.plain.log)
+    later = run.answers[len(case.first.answers) :]
+    fed = [a for a in later if a.fed and "picked" not in run.sites[a.site].text]
+    assert len(fed) > 80
+    assert all(a.value == a.simplest for a in fed if "choices" not in a.site)
+
+
+def test_each_turn_of_the_main_loop_is_a_transaction(case):
+    groups = transactions(case.first.answers, case.first.sites)
+    assert len(groups) == 1 + 6
+
+
+def test_every_value_can_be_shown(case):
+    assert all(show(a, case.first.sites[a.site]) for a in case.first.answers)
+
+
+def test_a_killed_run_has_logged_its_draws(container):
+    bench = built(
+        container,
+        b"module top; integer x; initial begin x = $random; x = $random(x) + 1;"
+        b" forever #1; end endmodule".replace(b"$random(x)", b"$urandom"),
+    )
+    assert len(bench.run("timeout -s KILL 0.5 vvp -n sim").answers) == 2
+
+
+def test_crlf_and_latin_1_are_kept(container):
+    source = b'// caf\xe9\r\n`define R \\\r\n $random\r\nmodule top;\r\ninitial $display("\xe9", `R);\r\n'
+    bench = built(container, source + b"endmodule\r\n")
+    [site] = bench.taps.sites
+    assert bench.run("vvp -n sim", [Answer(site, -5)]).log.split()[-1] == "-5"
+    assert bench.taps.files["top.v"].count(b"\r\n") == 6
+    assert bench.taps.files["top.v"].count(b"\xe9") == 2
+
+
+def test_more_instances_than_open_files_share_one_queue(container):
+    bench = built(
+        container,
+        b"module one; integer x; initial x = $random; endmodule\n"
+        b"module top; one many [1099:0] (); endmodule\n",
+    )
+    [site] = bench.taps.sites
+    answers = bench.run("vvp -n sim", [Answer(site, n) for n in range(1100)]).answers
+    assert [answer.value for answer in answers] == list(range(1100))
