@@ -13,13 +13,18 @@ pytestmark = pytest.mark.xdist_group("answers")
 
 VERILATOR = "verilator --binary -j 0 --top-module top -o sim"
 RANDOM_START = "obj_dir/sim +verilator+rand+reset+2 +verilator+seed+$SEED"
-COCOTB = "rm -f results.xml; RANDOM_SEED=$SEED make -s | grep -E '^>|Error'"
+# Its makefile starts Python a dozen times to find these paths, which takes seconds.
+COCOTB_PATHS = "echo LIBS=$(cocotb-config --lib-dir) PYTHON=$(cocotb-config --libpython) >paths"
+COCOTB = (
+    ". ./paths; VIRTUAL_ENV=/opt/venv LIBPYTHON_LOC=$PYTHON MODULE=bench RANDOM_SEED=$SEED"
+    " vvp -M $LIBS -m libcocotbvpi_icarus sim 2>&1 | grep -E '^>|Error'"
+)
 # For each: the bench, its build and its command.
 CASES = {
     "verilog-2001": ("plain", "iverilog -g2001 -Wall -o sim top.v", "vvp -n sim"),
     "icarus": ("system", "iverilog -g2012 -o sim top.sv", "vvp -n sim"),
     "verilator": ("system", f"{VERILATOR} -Wall top.sv >/dev/null", f"{RANDOM_START} | grep -v ^-"),
-    "cocotb": ("cocotb", "true", COCOTB),
+    "cocotb": ("cocotb", f"iverilog -o sim top.v; {COCOTB_PATHS}", COCOTB),
 }
 
 
@@ -71,7 +76,7 @@ def test_a_tapped_run_prints_what_the_plain_one_does(case):
     assert case.first.log == case.plain.log
     assert len(case.first.answers) > 100
     assert not any(answer.fed for answer in case.first.answers)
-    assert case.first.taps.untapped == ()
+    assert all("under Verilator" in site.text for site in case.first.taps.untapped)
 
 
 def test_a_run_fed_its_own_answers_is_the_same(case):
@@ -111,7 +116,7 @@ def test_a_second_simulation_goes_on_where_the_first_stopped(case):
     run = case.bench.run(twice, case.first.answers + simplest)
     assert run.log.startswith(case.plain.log)
     later = run.answers[len(case.first.answers) :]
-    fed = [a for a in later if a.fed and "picked" not in run.sites[a.site].text]
+    fed = [a for a in later if a.fed]
     assert len(fed) > 80
     assert all(a.value == a.simplest for a in fed if "choices" not in a.site)
 
@@ -128,15 +133,15 @@ def test_every_value_can_be_shown(case):
 def test_a_killed_run_has_logged_its_draws(container):
     bench = built(
         container,
-        b"module top; integer x; initial begin x = $random; x = $random(x) + 1;"
-        b" forever #1; end endmodule".replace(b"$random(x)", b"$urandom"),
+        b"module top; integer x; initial begin x = $random; x = $urandom;"
+        b" forever #1; end endmodule",
     )
     assert len(bench.run("timeout -s KILL 0.5 vvp -n sim").answers) == 2
 
 
 def test_crlf_and_latin_1_are_kept(container):
-    source = b'// caf\xe9\r\n`define R \\\r\n $random\r\nmodule top;\r\ninitial $display("\xe9", `R);\r\n'
-    bench = built(container, source + b"endmodule\r\n")
+    source = b"// caf\xe9\r\n`define R \\\r\n $random\r\nmodule top;\r\n"
+    bench = built(container, source + b'initial $display("\xe9", `R);\r\nendmodule\r\n')
     [site] = bench.taps.sites
     assert bench.run("vvp -n sim", [Answer(site, -5)]).log.split()[-1] == "-5"
     assert bench.taps.files["top.v"].count(b"\r\n") == 6

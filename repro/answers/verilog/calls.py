@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from repro.answers.shipped.naming import Traits
+from repro.answers.verilog import quirks
 from repro.answers.verilog.source import Source
 from repro.answers.verilog.tokens import one_line
 
@@ -27,8 +28,8 @@ class Remainder(NamedTuple):
 
 
 def is_draw(source: Source, index: int) -> bool:
-    """Whether a system function is called here for its result, and not only to seed."""
-    if source.text(index) not in DRAWS:
+    """Whether a site starts here: a system function called for its result, not only to seed."""
+    if source.text(index) not in DRAWS or quirks.side_by_side(source, index)[0] != index:
         return False
     end = source.call_end(index)
     stands_alone = source.text(index - 1) in _BOUNDARIES and source.text(end + 1) == ";"
@@ -97,9 +98,8 @@ def traits(source: Source, index: int, tapped: set[int]) -> Traits:
     )
 
 
-def is_continuous(source: Source, index: int) -> bool:
-    first, _ = _statement(source, index)
-    return source.text(first) in ("assign", "wire") and not source.macro_at(index)
+def exempt_simulator(source: Source, index: int) -> str | None:
+    return quirks.exempt_simulator(source, index, statement=_statement(source, index)[0])
 
 
 def is_background(source: Source, index: int) -> bool:

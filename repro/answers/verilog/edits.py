@@ -1,7 +1,8 @@
 """Changes to single tokens of a file. None adds or removes a line."""
 
-from repro.answers.verilog import calls
+from repro.answers.verilog import calls, quirks
 from repro.answers.verilog.source import Source
+from repro.answers.verilog.tokens import one_line
 
 
 class Edits:
@@ -24,25 +25,25 @@ class Edits:
     def tap_draw(self, index: int, prefix: str, key: str) -> None:
         """Pass a system function's result through a tap of the same width and sign."""
         source = self._source
-        callee, end = source.text(index), source.call_end(index)
-        if callee == "$urandom_range":
+        words = quirks.side_by_side(source, index)
+        end = source.call_end(words[-1])
+        if len(words) > 1:
+            self._wrap(index, end, f" {prefix}_words{len(words)}({key}, {{", "})")
+        elif source.text(index) == "$urandom_range":
             self.redirect(index, f"{prefix}_range", key)
             if len(source.split(index + 2, end)) == 1:
                 self.prepend(end, ", 0")
-            return
-        kept = calls.remainder(source, index)
-        if callee == "$random" and not kept:
-            before, after = f"{prefix}_signed({key}, ", ")"
+        elif kept := calls.remainder(source, index):
+            self._wrap(index, end, f" {prefix}_unsigned({key}, ", f", {kept.high})")
+            if source.text(index) == "$random":
+                self._wrap(index, end, " $signed(", ")")
+        elif source.text(index) == "$random":
+            self._wrap(index, end, f" {prefix}_signed({key}, ", ")")
         else:
-            high = kept.high if kept else "32'hffffffff"
-            before, after = f"{prefix}_unsigned({key}, ", f", {high})"
-            if callee == "$random":
-                before, after = f"$signed({before}", f"{after})"
-        if end <= index + 2 and calls.is_continuous(source, index):
-            # With no input to change, Icarus never makes this call; a tap would turn its Z into X.
-            before, after = (f" `ifndef __ICARUS__ {text} `endif " for text in (before, after))
-        self.prepend(index, f" {before}")
-        self.append(end, after)
+            self._wrap(index, end, f" {prefix}_unsigned({key}, ", ", 32'hffffffff)")
+        if simulator := calls.exempt_simulator(source, index):
+            plain = one_line(source.tokens[index : end + 1])
+            self._wrap(index, end, f" `ifdef {simulator} {plain} `else ", " `endif ")
 
     def redirect(self, index: int, callee: str, key: str) -> None:
         """Call another function, with the key ahead of the arguments."""
@@ -64,6 +65,10 @@ class Edits:
             self._text(at) if tokens[at - 1].end == tokens[at].start else f" {self._text(at)}"
             for at in span
         )
+
+    def _wrap(self, first: int, last: int, before: str, after: str) -> None:
+        self.prepend(first, before)
+        self.append(last, after)
 
     def _text(self, index: int) -> str:
         return self._texts.get(index, self._source.text(index))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from itertools import permutations
 from typing import NamedTuple
 
+from repro.answers.verilog import calls
 from repro.answers.verilog.edits import Edits
 from repro.answers.verilog.functions import Function
 
@@ -62,7 +63,7 @@ def _evaluator(function: Function) -> Callable[[list[int]], set[int | None]]:
     import pyslang
 
     source, edits = function.source, Edits(function.source)
-    for at in function.draws:
+    for at in (at for at in function.span if source.text(at) in calls.DRAWS):
         if source.text(at) == "$urandom_range":
             edits.redirect(at, "repro_range", "repro_key")
         else:

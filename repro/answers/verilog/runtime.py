@@ -11,9 +11,10 @@ from repro.answers.shipped.places import FOLDER
 _WARNINGS = ("WIDTH", "UNUSED", "UNDRIVEN", "VARHIDDEN", "BLKSEQ", "UNSIGNED", "CMPCONST")
 
 
-def taps(prefix: str) -> str:
-    """The tap functions, with names that start with `prefix`."""
-    return filled("tap.v", TAP=prefix, FOLDER=FOLDER)
+def taps(prefix: str, word_counts: set[int]) -> str:
+    """The tap functions, with names that start with `prefix`. Yosys could not read them."""
+    wide = (filled("words.v", TAP=prefix, COUNT=str(count)) for count in sorted(word_counts - {1}))
+    return f" `ifndef YOSYS {filled('tap.v', TAP=prefix, FOLDER=FOLDER)}{''.join(wide)} `endif "
 
 
 def filled(template: str, **values: str) -> str:

@@ -1,5 +1,6 @@
 """As much of a file's structure as tapping needs: brackets, scopes, macros and branches."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -61,6 +62,14 @@ class Source:
         if self.text(index + 1) != "(" or (macro and macro.last == index):
             return index
         return self.partner.get(index + 1, index)
+
+    def brackets_around(self, index: int) -> Iterator[int]:
+        """The opening brackets around a token within its statement, from the innermost."""
+        at = index - 1
+        while at >= 0 and self.text(at) != ";":
+            if self.partner.get(at, at) > index:
+                yield at
+            at = min(at, self.partner.get(at, at)) - 1
 
     def split(self, first: int, stop: int) -> list[range]:
         """The stretches between the commas that are not within brackets."""

@@ -3,10 +3,12 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from msgspec.structs import replace
+
 from repro.answers import foreign
 from repro.answers.model import Site, Taps
 from repro.answers.shipped.naming import key_of, quoted, site_names
-from repro.answers.verilog import calls, runtime, wrappers
+from repro.answers.verilog import calls, quirks, runtime, wrappers
 from repro.answers.verilog.edits import Edits
 from repro.answers.verilog.functions import Function, twin_name
 from repro.answers.verilog.hosts import Hosts
@@ -31,7 +33,7 @@ def tap(files: Mapping[str, bytes], generators: Sequence[str]) -> Taps:
     for source, index in tree.library.uses(_UNTAPPABLE_CALLS):
         if source.text(index) != "shuffle" or source.text(index - 1) == ".":
             tree.report(source, index)
-    return tree.taps()
+    return tree.taps({len(quirks.side_by_side(*spot)) for spot in draws})
 
 
 def _functions_around(draws: list[Spot]) -> set[str]:
@@ -101,7 +103,7 @@ class _Tree:
         offset = source.tokens[index].start
         self._untapped.append(foreign.untapped(source.path, source.data, offset))
 
-    def taps(self) -> Taps:
+    def taps(self, word_counts: set[int]) -> Taps:
         edits: dict[Source, Edits] = {}
         sites: dict[str, Site] = {}
 
@@ -113,7 +115,7 @@ class _Tree:
         for function, twin in self._twins.items():
             edits_of(function.source).prepend(function.scope.first, twin)
         for source, index, prefix in self._hosts.declarations:
-            edits_of(source).prepend(index, runtime.taps(prefix))
+            edits_of(source).prepend(index, runtime.taps(prefix, word_counts))
         files = {source.path: changes.applied() for source, changes in edits.items() if changes}
         return Taps(files=files, sites=sites, untapped=tuple(self._untapped))
 
@@ -130,7 +132,9 @@ class _Tree:
                 edits.tap_draw(index, prefix, key)
             else:
                 edits.redirect(index, twin_name(source.text(index)), key)
-            sites[name] = _site(source, index, name)
+            site = sites[name] = _site(source, index, name)
+            if calls.exempt_simulator(source, index) == "VERILATOR":
+                self._untapped.append(replace(site, text=f"{site.text} (under Verilator)"))
         return sites
 
     def _is_within_twinned(self, source: Source, index: int) -> bool:
@@ -148,6 +152,8 @@ def _site(source: Source, index: int, name: str) -> Site:
     is_raw = source.text(index) in ("$random", "$urandom")
     kept = calls.remainder(source, index) if is_raw else None
     first, last = (kept.first, kept.last) if kept else (index, source.call_end(index))
+    if is_raw and len(words := quirks.side_by_side(source, index)) > 1:
+        first, last = index - 1, source.call_end(words[-1]) + 1
     return Site(
         name=name,
         path=as_text(source.path),

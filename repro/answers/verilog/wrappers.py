@@ -37,6 +37,8 @@ def is_thin(function: Function) -> bool:
     source = function.source
     if not can_have_twin(function) or len(function.span) > _MOST_TOKENS or not function.draws:
         return False
+    if any(calls.exempt_simulator(source, at) for at in function.draws):
+        return False
     for at in range(function.scope.name_at + 1, function.scope.last):
         word = source.text(at)
         is_call = source.is_name(at) and source.text(at + 1) == "("

@@ -1,5 +1,6 @@
 """Calls each function of `random`."""
 
+# ruff: noqa: T201
 import random
 import tempfile
 from random import choice

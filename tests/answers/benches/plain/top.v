@@ -1,6 +1,7 @@
 // Verilog-2001. Each line that it prints shows a draw's width, sign or order.
 `default_nettype none
 `define BELOW(n) ({$random} % (n))
+`define SHOW(value) $display("shown %h", value)
 `define FILL(target) \
   target = $random; /* a comment */ \
   target = target ^ `BELOW(4)
@@ -54,6 +55,8 @@ module top;
       $display("between %0d", between(10, 20));
       $display("aligned %h", aligned(4));
       $display("own %h", own_generator(0));
+      `SHOW({2{$random}});
+      `SHOW({$random, $random});
       `FILL(wide);
       $display("macro %h %0d", wide, `BELOW(5));
 `ifdef NEVER

@@ -77,11 +77,11 @@ module top;
       if (value[1] && $urandom % 2 == 0) $display("both");
       value = $urandom - $urandom;
       $display("difference %0d", value, $urandom, $urandom_range(3));
-      case ($urandom % 3)
-        0: $display("zero");
-        1: $display("one");
-        default: $display("two");
+      case ($urandom % 2)
+        0: wide = {2{$urandom}};
+        default: wider = {value, $urandom, $urandom};
       endcase
+      $display("exempt %h %h", wide, wider);
       while ($urandom_range(3) != 3) $display("again");
       repeat ($urandom_range(2)) $display("turn");
       item.fill();

@@ -1,5 +1,0 @@
-SIM = icarus
-VERILOG_SOURCES = top.v
-TOPLEVEL = top
-MODULE = bench
-include $(shell cocotb-config --makefiles)/Makefile.sim
