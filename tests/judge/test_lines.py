@@ -34,6 +34,8 @@ result=FAIL
 RESULT: FAIL
 *** FAILED *** (tohost = 3)
 ===FAIL===
+OUT-OF-BOUNDS MEMORY WRITE TO 0003fffc
+[120] OUT OF BOUNDS READ AT 0xxxxx0010
 ---- TEST FAILED ----
 ~~~~~~~~~ TEST_FAIL ~~~~~~~~~
 ❌ FAIL: sum
@@ -169,6 +171,8 @@ Expected ERROR: got SLVERR
 write FAILED as expected
 [PASS] ERROR: flag is set
 TIMEOUT = 1000
+OUT-OF-BOUNDS READ TEST
+OUT-OF-BOUNDS WRITE TO 0x4000 was refused
 TIMEOUT: 1000
 timeout: 1000 cycles
 timeout 10 vvp -n sim
