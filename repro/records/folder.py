@@ -18,11 +18,11 @@ from repro.records.manifest import Manifest, StoredFile, StoredSource, file_key
 from repro.records.source import SOURCE
 
 LAST = "last"
-_IGNORE_ALL = "# Records of repro. This folder ignores itself.\n*\n"
+_IGNORE_ALL = "# Made by repro. This folder ignores itself.\n*\n"
 
 
 def is_record_folder(folder: str, children: Collection[str]) -> bool:
-    """Whether the folder is a record, or one that `repro` made for records."""
+    """Whether the folder is a record, or one that `repro` made for its output."""
     if layout.MANIFEST in children and SOURCE in children:
         return True
     ignore = Path(folder, ".gitignore")
@@ -52,7 +52,8 @@ def save(record: Record, folder: Path, name: str | None = None) -> Record:
             files[file_key(path)] = _measured(staging / path)
         _share_source(record.recipe.worktree.archive, folder, staging / SOURCE)
         (staging / layout.MANIFEST).write_bytes(layout.to_toml(_manifest(record, files)))
-        return msgspec.structs.replace(record, path=_publish(staging, _names(record, name)))
+        names = [name, *_with_ids(name)] if name else _with_ids(name_for(record.recipe.command))
+        return msgspec.structs.replace(record, path=_publish(staging, names))
 
 
 def mark_verified(path: Path, verified: bool) -> None:
@@ -65,27 +66,25 @@ def mark_verified(path: Path, verified: bool) -> None:
 def replace_last(outcome: Outcome, folder: Path) -> Path | None:
     """Put the artifacts of a run that has no record in the place of the previous such run's."""
     last = folder / LAST
-    if not (outcome.artifacts or last.exists()):
+    if is_record_folder(str(last), [".gitignore"]):  # else the folder is the user's own
+        with _staging(folder) as bin, suppress(FileNotFoundError):
+            last.rename(bin / LAST)
+    if not outcome.artifacts:
         return None
-    if last.exists() and not is_record_folder(str(last), os.listdir(last)):  # noqa: PTH208
-        raise FileExistsError(f"{last} is not repro's; say where artifacts go with --output DIR")
     make_records_folder(folder)
-    with _staging(folder) as old, _staging(folder) as new:
-        with suppress(FileNotFoundError):
-            last.rename(old / LAST)
-        if not outcome.artifacts:
-            return None
-        make_records_folder(new)
+    with _staging(folder) as staging:
+        make_records_folder(staging)
         for name, file in outcome.artifacts.items():
             if name != ".gitignore":
-                (new / name).parent.mkdir(parents=True, exist_ok=True)
-                machine.link_or_copy(file, new / name)
-        return _publish(new, [LAST])
+                (staging / name).parent.mkdir(parents=True, exist_ok=True)
+                machine.link_or_copy(file, staging / name)
+        return _publish(staging, [LAST, *_with_ids(LAST)])
 
 
 def copy_artifacts(outcome: Outcome, folder: Path) -> None:
     """Files of the same names are replaced, and nothing else in the folder is touched."""
-    folder.mkdir(parents=True, exist_ok=True)
+    if not folder.exists():
+        make_records_folder(folder)  # or the next snapshot would hold this run's results
     for name, file in outcome.artifacts.items():
         target = folder / name
         if not target.parent.resolve().is_relative_to(folder.resolve()):
@@ -160,12 +159,8 @@ def _staging(folder: Path) -> Iterator[Path]:
         shutil.rmtree(staging, ignore_errors=True)
 
 
-def _names(record: Record, wished: str | None) -> Iterator[str]:
-    if wished:
-        yield wished
-    stem = wished or name_for(record.recipe.command)
-    for id_bytes in (2, 2, 2, 4, 8):
-        yield f"{stem}-{os.urandom(id_bytes).hex()}"
+def _with_ids(stem: str) -> list[str]:
+    return [f"{stem}-{os.urandom(size).hex()}" for size in (2, 2, 2, 4, 8)]
 
 
 def _publish(staging: Path, names: Iterable[str]) -> Path:

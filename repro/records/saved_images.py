@@ -11,6 +11,7 @@ from repro import machine
 from repro.errors import RecordError
 from repro.model import Image
 from repro.observer import Advance
+from repro.records.folder import make_records_folder
 from repro.records.places import FolderPlace, Place
 from repro.records.source import decompressed
 
@@ -53,7 +54,7 @@ def save_once(image: Image, archive: Callable[[], Iterable[bytes]]) -> Path:
 def link_beside_records(image: Image, folder: Path) -> None:
     target = folder / file_name(image)
     if not target.exists():
-        target.parent.mkdir(exist_ok=True)
+        make_records_folder(target.parent)
         with suppress(FileExistsError):
             machine.link_or_copy(on_this_machine(image), target)
 

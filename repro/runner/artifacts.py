@@ -38,10 +38,14 @@ class Collector:
         for path in without_build_products(filter(is_tree_path, written)):
             groups.setdefault(path.partition("/")[0] if "/" in path else "", set()).add(path)
         for wanted in groups.values():
-            if len(wanted) > _MOST_SINGLE_COPIES:
+            # Docker cannot be asked for a name that is not UTF-8, but gives it with its folder.
+            if any(wording.as_text(path) != path for path in wanted):
+                self._copy_from("", wanted)
+            elif len(wanted) > _MOST_SINGLE_COPIES:
                 self._copy_from(posixpath.commonpath(wanted), wanted)
             for path in sorted(wanted):  # also hard links, which the copy of a folder only names
-                self._copy_from(path, {path})
+                self._copy_from(path, wanted)
+            self.left_out += map(wording.as_text, sorted(wanted))
 
     def _copy_from(self, top: str, wanted: set[str]) -> None:
         """Copy the wanted files at or under `top`, and take them out of `wanted`."""
@@ -54,7 +58,7 @@ class Collector:
                         self._keep(path, entry)
                         wanted.remove(path)
                     if not wanted:
-                        return
+                        break
         except tarfile.TarError as error:
             raise EngineError(f"the engine sent a broken copy of {top}: {error}") from error
 

@@ -42,9 +42,7 @@ def capture(
     check_rules(config.rules)
     named = variables.named_variables(config.env, os.environ)
     layout = find_layout(cwd, config.root, config.input)
-    own_output = [(cwd / folder).resolve() for folder in (config.to, config.output) if folder]
-    skip = [folder for folder in own_output if not layout.cwd.is_relative_to(folder)]
-    listing = list_tree(layout, session.limits, skip)
+    listing = list_tree(layout, session.limits)
     snapshot = take_snapshot(listing, session.new_folder(), grants.secrets.values())
     mounted = [mount.target for mount in grants.mounts]
     scripts = os.fsencode("\n".join([*command, config.build or ""]))

@@ -35,6 +35,10 @@ class Layout:
     def holds(self, path: Path) -> bool:
         return any(map(path.is_relative_to, self.tops))
 
+    def leads_to_an_input(self, folder: Path) -> bool:
+        """Whether the worktree has that folder only for the sake of an input in it."""
+        return folder.is_relative_to(self.base) and any(folder in i.parents for i in self.inputs)
+
     def in_tree(self, path: Path) -> str:
         return path.relative_to(self.base).as_posix()
 

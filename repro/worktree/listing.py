@@ -67,11 +67,8 @@ class _Scope(NamedTuple):
     excluded: Reason | None = None
 
 
-def list_tree(
-    layout: Layout, limits: Limits, skip: Collection[Path] = (), *, all_tracked: bool = False
-) -> Listing:
-    """`skip` are folders whose untracked files are `repro`'s own output."""
-    walk = _Walk(layout, limits, skip)
+def list_tree(layout: Layout, limits: Limits, *, all_tracked: bool = False) -> Listing:
+    walk = _Walk(layout, limits)
     try:
         walk.everything(_Scope(all_tracked=all_tracked))
     except OSError as error:
@@ -81,11 +78,10 @@ def list_tree(
 
 
 class _Walk:
-    def __init__(self, layout: Layout, limits: Limits, skip: Collection[Path]) -> None:
+    def __init__(self, layout: Layout, limits: Limits) -> None:
         self.listing = Listing(layout)
         self._layout = layout
         self._limits = limits
-        self._skip = {layout.in_tree(path) for path in skip if layout.holds(path)}
         self._named = set(map(layout.in_tree, layout.inputs))
         self._root = layout.in_tree(layout.root)
         self._needed_folders = _folders_of({*self._named, f"{layout.in_tree(layout.cwd)}/."})
@@ -121,7 +117,7 @@ class _Walk:
             if not reason:
                 raise
             children = ["?"]
-        if not (named or tracked) and (path in self._skip or is_record_folder(host_path, children)):
+        if not (named or tracked) and is_record_folder(host_path, children):
             reason = Reason.PRODUCT
         elif not (named or tracked) and credentials.is_credential_folder(name):
             reason = Reason.CREDENTIAL
@@ -180,7 +176,7 @@ class _Walk:
     def _link_target(self, link: Path, path: str) -> str | None:
         """The target as written if that works in the worktree, else the way to where it leads."""
         written, end = os.readlink(link), Path(os.path.realpath(link))  # noqa: PTH115
-        if not self._layout.holds(end):
+        if not self._layout.holds(end) and not self._layout.leads_to_an_input(end):
             return None
         first_step = Path(os.path.normpath(link.parent / written))
         if stays_inside(path, written) and self._layout.holds(first_step):

@@ -1,0 +1,180 @@
+"""Engines and registries that the tests start for themselves, on private sockets and loopback."""
+
+import base64
+import json
+import os
+import shutil
+import socket
+import socketserver
+import subprocess
+import tempfile
+import threading
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import docker as docker_py
+
+from tests.support import require, wait_until
+
+_USER, _PASSWORD = "test", "test-password"
+_HTPASSWD = "test:$2b$04$zPEi79Pnx0w5ANniBvDd3e2NL6CQP2mrPoamNXbMBjx/lm.fGwDzm\n"
+
+
+@dataclass
+class PrivateEngine:
+    env: dict  # makes repro use it
+    command: list  # its own command line
+    process: subprocess.Popen | None = None
+
+    def run(self, *arguments, **options):
+        return subprocess.run(
+            [*self.command, *arguments],
+            env=os.environ | self.env,
+            check=True,
+            capture_output=True,
+            **options,
+        ).stdout.decode()
+
+    def empty(self):
+        if containers := self.run("ps", "-aq").split():
+            self.run("rm", "--force", "--volumes", *containers)
+        self.run("image", "prune", "--all", "--force")
+        assert not self.run("images", "-aq")
+
+
+@contextmanager
+def _running(command, log, **options):
+    with (
+        log.open("wb") as output,
+        subprocess.Popen(command, stdout=output, stderr=output, **options) as process,
+    ):
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+@contextmanager
+def _short_folder():
+    """The path of a socket may have only about a hundred bytes."""
+    with tempfile.TemporaryDirectory(prefix="repro-", ignore_cleanup_errors=True) as folder:
+        yield Path(folder)
+
+
+@contextmanager
+def docker():
+    """A second dockerd. In the first one's network namespace, it would delete its bridge."""
+    require(
+        os.geteuid() == 0 and shutil.which("dockerd") and shutil.which("ip"), "root and dockerd"
+    )
+    with _short_folder() as folder:
+        url = f"unix://{folder}/docker.sock"
+        settings = {
+            "hosts": [url],
+            "data-root": f"{folder}/data",
+            "exec-root": f"{folder}/exec",
+            "pidfile": f"{folder}/pid",
+            "bridge": "none",
+            "iptables": False,
+            "containerd-namespace": folder.name.replace("_", "0"),
+            "containerd-plugins-namespace": folder.name.replace("_", "0") + "-plugins",
+        }
+        (folder / "daemon.json").write_text(json.dumps(settings))
+        script = f"ip link set lo up && exec dockerd --config-file {folder}/daemon.json"
+        with _running(["unshare", "--net", "sh", "-c", script], folder / "log") as process:
+
+            def answers():
+                assert process.poll() is None, (folder / "log").read_text()
+                with suppress(docker_py.errors.DockerException), docker_py.APIClient(url) as api:
+                    return api.ping()
+
+            wait_until(answers, "the second dockerd")
+            yield PrivateEngine({"REPRO_ENGINE": url}, ["docker", "--host", url], process)
+        subprocess.run(["umount", "--quiet", f"{folder}/exec/netns/default"], check=False)
+
+
+@contextmanager
+def podman():
+    """Podman with a store of its own and no daemon: repro starts the API service."""
+    require(shutil.which("podman"), "Podman")
+    with _short_folder() as folder:
+        runtime = 'runtime = "runc"' if shutil.which("runc") else ""  # crun refuses hybrid cgroups
+        files = {
+            "CONTAINERS_STORAGE_CONF": f'[storage]\ndriver = "overlay"\n'
+            f'graphroot = "{folder}/graph"\nrunroot = "{folder}/run"\n'
+            f'rootless_storage_path = "{folder}/graph"\n',
+            "CONTAINERS_CONF": f'[engine]\n{runtime}\ntmp_dir = "{folder}/tmp"\n'
+            'events_logger = "none"\n',
+            "CONTAINERS_REGISTRIES_CONF": '[[registry]]\nlocation = "127.0.0.1"\ninsecure = true\n',
+        }
+        for variable, text in files.items():
+            (folder / variable).write_text(text)
+        env = {"REPRO_ENGINE": "podman"} | {name: str(folder / name) for name in files}
+        started = PrivateEngine(env, ["podman"])
+        try:
+            yield started
+        finally:
+            started.empty()
+            subprocess.run(["umount", "--quiet", f"{folder}/graph/overlay"], check=False)
+
+
+@contextmanager
+def over_tcp(engine):
+    """The URL of a loopback port that leads to the engine, as if it were on another machine."""
+
+    def pump(source, target):
+        with suppress(OSError):
+            while data := source.recv(2**20):
+                target.sendall(data)
+        with suppress(OSError):
+            target.shutdown(socket.SHUT_WR)
+
+    class Relay(socketserver.BaseRequestHandler):
+        def handle(self):
+            with socket.socket(socket.AF_UNIX) as far:
+                far.connect(engine.env["REPRO_ENGINE"].removeprefix("unix://"))
+                threading.Thread(target=pump, args=(self.request, far), daemon=True).start()
+                pump(far, self.request)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as server:
+        server.daemon_threads = True
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"tcp://127.0.0.1:{server.server_address[1]}"
+        finally:
+            server.shutdown()
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def registry(folder, second_docker):
+    """A registry that asks for a password: its address, and a DOCKER_CONFIG that has it.
+
+    The second dockerd has a loopback of its own, so another server of the same files runs there.
+    """
+    require(shutil.which("docker-registry"), "docker-registry")
+    address = f"127.0.0.1:{free_port()}"
+    folder.mkdir()
+    (folder / "htpasswd").write_text(_HTPASSWD)
+    settings = {
+        "version": "0.1",
+        "storage": {"filesystem": {"rootdirectory": f"{folder}/store"}},
+        "http": {"addr": address},
+        "auth": {"htpasswd": {"realm": "test", "path": f"{folder}/htpasswd"}},
+    }
+    (folder / "registry.yml").write_text(json.dumps(settings))
+    login = base64.b64encode(f"{_USER}:{_PASSWORD}".encode()).decode()
+    (folder / "config.json").write_text(json.dumps({"auths": {address: {"auth": login}}}))
+    serve = ["docker-registry", "serve", str(folder / "registry.yml")]
+    inside = ["nsenter", f"--net=/proc/{second_docker.process.pid}/ns/net"]
+    with ExitStack() as stack:
+        for log, command in ((folder / "here", serve), (folder / "there", inside + serve)):
+            stack.enter_context(_running(command, log))
+            wait_until(lambda: "listening on" in log.read_text(), "the registry")  # noqa: B023
+        yield address, {"DOCKER_CONFIG": str(folder)}

@@ -1,0 +1,160 @@
+"""A scratch project, and `repro` run in it as a user runs it."""
+
+import hashlib
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+REPRO = str(Path(sys.executable).with_name("repro"))
+ICARUS = "localhost/repro-icarus"
+FULL = "localhost/repro-full"
+
+
+@dataclass
+class Done:
+    status: int
+    raw: bytes
+    err: str
+
+    @property
+    def out(self):
+        return self.raw.decode(errors="replace")
+
+    @property
+    def json(self):
+        return json.loads(self.raw)
+
+    @property
+    def last_line(self):
+        return self.out.splitlines()[-1]
+
+
+class Project:
+    def __init__(self, path, **env):
+        self.path = path
+        self.env = env
+        path.mkdir(parents=True, exist_ok=True)
+
+    def __truediv__(self, name):
+        return self.path / name
+
+    def under(self, name):
+        return Project(self.path / name, **self.env)
+
+    def beside(self, name, **env):
+        return Project(self.path.with_name(name), **(self.env | env))
+
+    def write(self, name, content, mode=None):
+        file = self.path / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content if isinstance(content, bytes) else content.encode())
+        if mode:
+            file.chmod(mode)
+        return file
+
+    def script(self, name, body):
+        return self.write(name, f"#!/bin/sh\n{body}\n", 0o755)
+
+    def edit(self, name, old, new):
+        text = (self.path / name).read_text()
+        assert old in text
+        self.write(name, text.replace(old, new))
+
+    def git(self, *arguments, check=True):
+        words = ["git", *map(str, arguments)]
+        done = subprocess.run(words, cwd=self.path, capture_output=True, text=True)
+        assert not (check and done.returncode), done.stderr
+        return done.stdout.strip()
+
+    def commit(self, message="Change"):
+        if not (self.path / ".git").exists():
+            self.git("init", "-q")
+        self.git("add", "--all")
+        self.git("commit", "-qm", message, "--allow-empty")
+        return self.git("rev-parse", "HEAD")
+
+    def break_with(self, *bugs):
+        for bug in bugs:
+            self.git("apply", f"tb/bugs/{bug}.patch")
+
+    def start(self, *arguments, env=None, **options):
+        return subprocess.Popen(
+            [REPRO, *map(str, arguments)],
+            cwd=self.path,
+            env=os.environ | {"PWD": str(self.path)} | self.env | (env or {}),
+            **{"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+            | options,
+        )
+
+    def repro(self, *arguments, status=0, stdin=b"", **env):
+        with self.start(*arguments, env=env) as process:
+            try:
+                out, err = process.communicate(stdin, timeout=400)
+            finally:
+                process.kill()
+        done = Done(process.returncode, out, err.decode(errors="replace"))
+        assert status in (None, done.status), f"exit {done.status}\n{done.out}\n{done.err}"
+        assert "this is a bug in repro" not in done.err, done.err
+        return done
+
+    def record(self, *arguments, status=1, **env):
+        """Record a run that is kept, and return the record's folder."""
+        return Path(self.repro("record", "--json", *arguments, status=status, **env).json["record"])
+
+    def record_shell(self, script, *options, status=1, **env):
+        return self.record(*options, "--", "sh", "-c", script, status=status, **env)
+
+    def run_shell(self, script, *options, status=0, **env):
+        return self.repro("record", *options, "--", "sh", "-c", script, status=status, **env)
+
+    def show(self, record):
+        return self.repro("show", "--json", record).json
+
+    def assert_reproduces(self, record, *options, **env):
+        done = self.repro("replay", record, *options, **env)
+        assert done.last_line == "REPRODUCED"
+        return done
+
+    def assert_refused(self, *arguments, saying, status=2, **env):
+        done = self.repro(*arguments, status=status, **env)
+        assert saying in done.err
+        assert "REPRODUCED" not in done.out
+        assert "DIFFERENT" not in done.out
+        return done
+
+    def records(self):
+        return sorted(file.parent for file in self.path.glob("failures/[!.]*/record.toml"))
+
+    def state(self):
+        """Every file but the records, those of .git included."""
+        return {
+            file: (file.stat().st_mtime_ns, hashlib.sha256(file.read_bytes()).digest())
+            for file in self.path.rglob("*")
+            if file.is_file() and "failures" not in file.parts
+        }
+
+
+def containers_of(engine, process):
+    listed = engine.api.containers(all=True, filters={"label": "repro.owner"})
+    return [each for each in listed if each["Labels"]["repro.owner"].startswith(f"{process.pid}@")]
+
+
+def wait_until(condition, what, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"waited in vain for {what}"
+        time.sleep(0.02)
+    return result
+
+
+def require(condition, what):
+    """A machine that cannot have it leaves the test out and says so. CI leaves out none."""
+    if not condition:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"left out, as it needs {what}")
