@@ -7,7 +7,7 @@ import typer
 
 from repro.cli import console
 from repro.cli.options import Json, argument, option
-from repro.errors import RecordError
+from repro.errors import RecordError, UsageError
 
 if TYPE_CHECKING:
     from repro.triage.groups import Grouping
@@ -18,6 +18,46 @@ Runs = Annotated[list[Path], argument("PATH...", "Records, packs, logs, or folde
 NewSince = Annotated[
     Path | None, option("--new-since", "PATH", "Mark the groups that these runs did not have.")
 ]
+OneRun = Annotated[
+    Path | None, argument("PATH", "A record, a pack, a log (- is stdin), a ledger or a run folder.")
+]
+RunRoot = Annotated[Path | None, option("--run-root", "DIR", "The same as PATH.")]
+MaxSignals = Annotated[int, option("--max-signals", "N", "How many signals to show [8].", min=1)]
+MaxTimeline = Annotated[int, option("--max-timeline", "N", "How many events to show [40].", min=0)]
+OutputJson = Annotated[Path | None, option("--output-json", "FILE", "Also write the JSON there.")]
+Markdown = Annotated[bool, typer.Option("--markdown", help="Print a block to paste into a ticket.")]
+
+
+@app.command()
+def triage(
+    path: OneRun = None,
+    run_root: RunRoot = None,
+    max_signals: MaxSignals = 8,
+    max_timeline: MaxTimeline = 40,
+    output_json: OutputJson = None,
+    markdown: Markdown = False,
+    as_json: Json = False,
+) -> None:
+    """Show what matters in one run, and where to look."""
+    from repro import config
+    from repro.report import data
+    from repro.report import triage as views
+    from repro.triage.ranking import Options
+    from repro.workflows.triage import triage
+
+    run = path or run_root
+    if run is None or (path and run_root):
+        raise UsageError("name one run, as PATH or as --run-root DIR")
+    if markdown and as_json:
+        raise UsageError("give --markdown or --json", "For both, use --output-json FILE.")
+    project = config.load(Path.cwd())
+    options = Options(max_signals, max_timeline, project.event, project.rules)
+    with console.open_session(limits=project.limits) as session:
+        found = triage(session, run, options)
+    if output_json:
+        _write(output_json, data.dumps(views.as_json(found)) + "\n")
+    text = views.as_markdown(found) if markdown else views.as_text(found)
+    console.report(views.as_json(found), text, as_json)
 
 
 @app.command()
@@ -25,14 +65,43 @@ def group(paths: Runs, new_since: NewSince = None, as_json: Json = False) -> Non
     """Tell which failures are the same bug. With --new-since, exit 1 if one is new."""
     from repro import config
     from repro.report import groups
+    from repro.triage.ranking import Options
     from repro.workflows.group import group
 
     project = config.load(Path.cwd())
+    options = Options(event_rules=project.event, log_rules=project.rules)
     with console.open_session(limits=project.limits) as session:
-        found = group(session, paths, project.group, new_since=new_since, log_rules=project.rules)
+        found = group(session, paths, project.group, new_since=new_since, options=options)
     _name_the_unreadable(found)
     console.report(groups.as_json(found), groups.as_text(found), as_json)
     raise typer.Exit(1 if found.new else 0)
+
+
+@app.command()
+def report(
+    paths: Runs,
+    output: Annotated[Path, option("--output", "FILE.html", "The page to write.", "-o")],
+    as_json: Json = False,
+) -> None:
+    """Write one page of the groups and of each failure, which needs no network."""
+    from repro import config
+    from repro.report import groups, html
+    from repro.triage.ranking import Options
+    from repro.workflows.report import report
+
+    project = config.load(Path.cwd())
+    options = Options(event_rules=project.event, log_rules=project.rules)
+    with console.open_session(limits=project.limits) as session:
+        found = report(session, paths, project.group, options)
+    _name_the_unreadable(found.grouping)
+    _write(output, html.page(found))
+    document = {"report": output, **groups.as_json(found.grouping)}
+    console.report(document, f"{output}: {groups.headline(found.grouping)}", as_json)
+
+
+def _write(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8")
 
 
 def _name_the_unreadable(grouping: "Grouping") -> None:

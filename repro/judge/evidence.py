@@ -1,17 +1,16 @@
 """One pass over a log, which keeps the first line of each kind that still stands at its end."""
 
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 
-from repro.judge.logtext import Line, read_blocks
+from repro.judge.logtext import Line
 from repro.judge.patterns import built_in
 from repro.judge.project import ProjectRules
 from repro.judge.rulebook import Kind, Rule
-from repro.judge.scan import FAILURES, Hit, Scanner, classify, lines_matching, scanners
+from repro.judge.scan import FAILURES, Hit, Scanner, classify, lines_matching
 
 DECISIVE = (Kind.FAIL, Kind.ERROR, Kind.BUILD, Kind.LICENCE)
 _FINDINGS = frozenset({*DECISIVE, Kind.SUMMARY, Kind.STATUS, Kind.NO_TESTS})
-_MARKS = frozenset({Kind.BEGIN, Kind.EXCUSE, Kind.EXPECTED, Kind.QUOTE})
+MARKS = frozenset({Kind.BEGIN, Kind.EXCUSE, Kind.EXPECTED, Kind.QUOTE})
 _SURVIVABLE = (Kind.BUILD, Kind.LICENCE, Kind.STATUS)
 _DECORATION = b" \t\r=-*#_~+"
 _SIGNALLED = range(125, 160)  # the shell's own statuses, and deaths by signal
@@ -20,7 +19,9 @@ _SIGNALLED = range(125, 160)  # the shell's own statuses, and deaths by signal
 class Evidence:
     """What a log says, less what the project ignores and what a framework has excused."""
 
-    def __init__(self, log: Path, start: int, project: ProjectRules, exit_status: int) -> None:
+    def __init__(
+        self, scanners: Iterable[Scanner], project: ProjectRules, exit_status: int
+    ) -> None:
         self.found: dict[Kind, Hit] = {}
         self.unseen = dict(project.require)
         self.tests_ran = False
@@ -33,7 +34,7 @@ class Evidence:
         self._settled = False
         self._ignored_tools: set[str] = set()
         self._last_ignored: Hit | None = None
-        for scanner in scanners(read_blocks(log, start), project):
+        for scanner in scanners:
             self.end = scanner.block.end()
             self._read(scanner)
             if self._settled:
@@ -88,7 +89,7 @@ class Evidence:
         """The kinds that could still change anything. The others cost nothing to skip."""
         if self._quoting:
             return {Kind.WRAPPER, Kind.UNQUOTE, Kind.BEGIN} - self.found.keys()
-        wanted = {*_MARKS, *(_FINDINGS - self.found.keys())}
+        wanted = {*MARKS, *(_FINDINGS - self.found.keys())}
         if not self.tests_ran:
             wanted.add(Kind.RAN)
         if self._exit_status == 0 and self.first(*_SURVIVABLE):

@@ -4,14 +4,15 @@ Whatever names a check stays: words, source places, message codes and exit statu
 """
 
 import re
+from collections.abc import Iterator
 from functools import cache
 
 VERSION = "v1"
 _MAX_LENGTH = 16_000
 
-_SOURCE = r"[\w-]\.(?:s?vh?|sva|svi|vhdl?|psl|py|c|cc|cpp|cxx|h|hpp|S|tcl|sh|mk)\b"
+SOURCE_FILE = r"[\w-]\.(?:s?vh?|sva|svi|vhdl?|psl|py|c|cc|cpp|cxx|h|hpp|S|tcl|sh|mk)\b"
 _KEPT = rf"""
-    {_SOURCE} (?: :\d+(?::\d+)? | \(\d+\) | "?,\ ?(?:line\ )?\d+ | ,?\ +[Ll]ine:?\ \d+ )?
+    {SOURCE_FILE} (?: :\d+(?::\d+)? | \(\d+\) | "?,\ ?(?:line\ )?\d+ | ,?\ +[Ll]ine:?\ \d+ )?
   | \b(?i:assert(?:ion)?|check|property|rule) (?:\ failed)?\ (?:at|on)\ line\ \d+
   | \b(?i:assertion|check|property|rule) \ \#?[A-Za-z]?\d{{1,4}}\b
   | \bexit\ status\ \d+ | \]\ Error\ \d+
@@ -50,6 +51,13 @@ def fingerprint(signature: str) -> str:
     text = " | ".join(" ".join(line.split()) for line in signature[:_MAX_LENGTH].splitlines())
     tokens, runs = _patterns()
     return f"{VERSION}:{runs.sub('#', tokens.sub(_mask, text))}"
+
+
+def masked_spans(line: str) -> Iterator[tuple[int, int]]:
+    """Where the values stand that a fingerprint leaves out."""
+    for match in _patterns()[0].finditer(line):
+        if not match["kept"]:
+            yield max(match.start(), match.end("lead"), match.end("instance")), match.end()
 
 
 def _mask(match: re.Match[str]) -> str:

@@ -1,8 +1,9 @@
 """Finding the few lines of a block that rules speak of, without visiting the others."""
 
 from collections import deque
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator, Sequence
 from itertools import islice, takewhile
+from typing import TypeVar
 
 from msgspec import Struct
 
@@ -15,6 +16,8 @@ FAILURES = (Kind.FAIL, Kind.WRAPPER, Kind.SUMMARY)
 _PROJECT_FAILURE = Rule(Kind.FAIL, match="")
 _THREADS = 3
 _BLOCKS_AHEAD = 8
+
+_Sifted = TypeVar("_Sifted")
 
 
 class Hit(Struct, frozen=True):
@@ -52,12 +55,12 @@ class Hit(Struct, frozen=True):
 
 
 class Scanner:
-    """Walks one block, from hit to hit."""
+    """Walks one block from hit to hit, given the rules that match anywhere in it."""
 
-    def __init__(self, block: Block, project: ProjectRules) -> None:
+    def __init__(self, block: Block, project: ProjectRules, rules: Sequence[Rule]) -> None:
         self.block = block
         self._project = project
-        self._rules = load_rules().matching(block.text)
+        self._rules = rules
         self._next_match: dict[int, int] = {}
 
     def next_hit(self, position: int, kinds: Container[Kind]) -> Hit | None:
@@ -85,16 +88,20 @@ class Scanner:
 
 
 def scanners(blocks: Iterator[Block], project: ProjectRules) -> Iterator[Scanner]:
-    """A scanner for each block. Making one is most of the work, and RE2 lets threads share it."""
-    yield from (Scanner(block, project) for block in islice(blocks, _BLOCKS_AHEAD))
+    return sifted(lambda block: Scanner(block, project, load_rules().matching(block.text)), blocks)
+
+
+def sifted(sift: Callable[[Block], _Sifted], blocks: Iterator[Block]) -> Iterator[_Sifted]:
+    """Finding which rules match in a block is most of the work, and RE2 lets threads share it."""
+    yield from map(sift, islice(blocks, _BLOCKS_AHEAD))
     if (block := next(blocks, None)) is None:
         return
     from concurrent.futures import ThreadPoolExecutor
 
     with ThreadPoolExecutor(_THREADS) as pool:
-        ahead = deque([pool.submit(Scanner, block, project)])
+        ahead = deque([pool.submit(sift, block)])
         for block in blocks:
-            ahead.append(pool.submit(Scanner, block, project))
+            ahead.append(pool.submit(sift, block))
             if len(ahead) > _BLOCKS_AHEAD:
                 yield ahead.popleft().result()
         yield from (future.result() for future in ahead)

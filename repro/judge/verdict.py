@@ -1,15 +1,16 @@
 """The order in which evidence counts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
 
 from repro.judge import signature
 from repro.judge.evidence import DECISIVE, Evidence
 from repro.judge.junit import Results, read_results
+from repro.judge.logtext import read_blocks
 from repro.judge.project import ProjectRules
 from repro.judge.rulebook import Kind
-from repro.judge.scan import FAILURES, Hit
+from repro.judge.scan import FAILURES, Hit, Scanner, scanners
 from repro.model import Ending, Judgement, Rules, Verdict
 
 _NO_RULES = Rules()
@@ -26,8 +27,16 @@ def judge(
 ) -> Judgement:
     """Judge a run by its log from the byte `start` on, the XML files it wrote, and its ending."""
     project = ProjectRules(rules)
+    blocks = read_blocks(log, 0 if ending.in_build else start)
+    return judge_scanned(scanners(blocks, project), ending, project, results)
+
+
+def judge_scanned(
+    log: Iterable[Scanner], ending: Ending, project: ProjectRules, results: Sequence[Path]
+) -> Judgement:
+    """The same, for a caller that reads the log anyway. It takes only the blocks that it needs."""
     status = ending.exit_status
-    evidence = Evidence(log, 0 if ending.in_build else start, project, status)
+    evidence = Evidence(log, project, status)
     if ending.timed_out or ending.out_of_memory:
         return _cut_short(ending, evidence)
     if ending.in_build or status in _COULD_NOT_RUN:

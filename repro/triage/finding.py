@@ -12,8 +12,10 @@ from repro.records.manifest import MANIFEST
 from repro.records.places import FolderPlace
 from repro.records.stored import StoredRecord
 from repro.triage.groups import Unreadable
+from repro.triage.plain import STDIN
 from repro.wording import some_of
 
+EVENTS, CASES, STEPS = LEDGERS = ("events.jsonl", "case_results.json", "step_results.tsv")
 _LOG_ENDINGS = (".log", ".out", "transcript")
 
 Found = StoredRecord | Path | Unreadable
@@ -41,8 +43,14 @@ def is_log_name(name: str) -> bool:
     return name.lower().removesuffix(".gz").endswith(_LOG_ENDINGS)
 
 
+def is_run_folder(path: Path) -> bool:
+    return any(os.path.lexists(path / "meta" / name) for name in LEDGERS)
+
+
 def is_plain_file(path: Path) -> bool:
     """Whether it is a file, or a pipe, that stands for no record."""
+    if path == STDIN:
+        return True
     if path.is_dir() or not path.exists() or path.name == MANIFEST or path.suffix == ".zip":
         return False
     if not path.is_file():
@@ -65,6 +73,9 @@ def _runs_at(path: Path, scratch: Path, limits: Limits) -> Iterator[Found]:
 def _in_folder(folder: Path, scratch: Path, limits: Limits) -> Iterator[Found]:
     if os.path.lexists(f"{folder}/{MANIFEST}"):
         yield StoredRecord(FolderPlace(folder))
+        return
+    if is_run_folder(folder):
+        yield folder
         return
     try:
         entries = sorted(os.scandir(folder), key=lambda entry: entry.name)

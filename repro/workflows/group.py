@@ -1,5 +1,6 @@
 """`repro group`: tell when many failures are the same bug."""
 
+import time
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -8,14 +9,15 @@ from repro.errors import ReproError
 from repro.judge import check_rules, edition, judge
 from repro.model import Job, Origin, Record, Rules, Summary, Verdict
 from repro.records.stored import StoredRecord
+from repro.triage import run as runs
 from repro.triage.finding import Found, find_runs
 from repro.triage.groups import Grouping, Member, Unreadable, compared, group_members
-from repro.triage.plain import NO_STATUS, open_log, without_status
+from repro.triage.plain import NO_STATUS, STDIN, open_log, without_status
+from repro.triage.ranking import DEFAULTS, Options, triage_run
+from repro.triage.signals import uncounted
 from repro.triage_rules import GroupRule
 from repro.workflows.session import Session
 from repro.workflows.show import load
-
-_NO_RULES = Rules()
 
 
 def group(
@@ -24,47 +26,44 @@ def group(
     rules: Sequence[GroupRule] = (),
     *,
     new_since: Path | None = None,
-    log_rules: Rules = _NO_RULES,
+    options: Options = DEFAULTS,
 ) -> Grouping:
-    """Group records, packs and logs. `log_rules` judge the logs: a record has its own."""
-    check_rules(log_rules)
+    """Group records, packs, logs and run folders. The last two are read with `options`."""
 
     def groups_in(*places: Path) -> Grouping:
-        runs = find_runs(places, session.scratch, session.limits)
-        return group_members((_read(session, run, log_rules) for run in runs), rules)
+        found = find_runs(places, session.scratch, session.limits)
+        return group_found(session, found, rules, options)
 
     now = groups_in(*paths)
     return compared(now, groups_in(new_since), new_since) if new_since else now
 
 
+def group_found(
+    session: Session, found: Iterable[Found], rules: Sequence[GroupRule], options: Options
+) -> Grouping:
+    check_rules(options.log_rules)
+    return group_members((_read(session, run, options) for run in found), rules)
+
+
 def group_records(records: Iterable[Record], rules: Sequence[GroupRule] = ()) -> Grouping:
     """Group records that are in memory. One that was not saved counts only if it passed."""
     members = (
-        member_of(record.path or Path(), record.outcome, record.origin, record.recipe)
+        _member(record.path or Path(), record.outcome, record.origin, record.recipe)
         for record in records
         if record.path or record.outcome.verdict is Verdict.PASS
     )
     return group_members(members, rules)
 
 
-def member_of(path: Path, outcome: Summary, origin: Origin, job: Job) -> Member:
-    seen = origin.time.astimezone(UTC)
-    return Member(path, outcome.verdict, outcome.signature, seen, job, outcome.seconds)
-
-
-def last_changed(path: Path) -> datetime:
-    if not path.exists():
-        return datetime.now(UTC).replace(microsecond=0)
-    return datetime.fromtimestamp(int(path.stat().st_mtime), UTC)
-
-
-def _read(session: Session, run: Found, log_rules: Rules) -> Member | Unreadable:
+def _read(session: Session, run: Found, options: Options) -> Member | Unreadable:
     if isinstance(run, Unreadable):
         return run
     try:
-        if isinstance(run, Path):
-            return _of_log(session, run, log_rules)
-        return _of_record(session, run)
+        if isinstance(run, StoredRecord):
+            return _of_record(session, run)
+        if run.is_dir():
+            return _of_run_folder(session, run, options)
+        return _of_log(session, run, options.log_rules)
     except (ReproError, OSError) as error:
         return Unreadable(run if isinstance(run, Path) else run.path, str(error))
 
@@ -75,7 +74,7 @@ def _of_record(session: Session, stored: StoredRecord) -> Member:
     if outcome.judge != edition():
         with Session(session.observer, session.limits) as brief:  # what it unpacks goes at once
             outcome = load(brief, stored).record.outcome
-    return member_of(stored.path, outcome, manifest.origin, manifest.run)
+    return _member(stored.path, outcome, manifest.origin, manifest.run)
 
 
 def _of_log(session: Session, path: Path, rules: Rules) -> Member:
@@ -83,4 +82,21 @@ def _of_log(session: Session, path: Path, rules: Rules) -> Member:
     judgement = without_status(judge(log, NO_STATUS, rules))
     if log != path:
         log.unlink()
-    return Member(path, judgement.verdict, judgement.signature, last_changed(path))
+    return Member(path, judgement.verdict, judgement.signature, _last_changed(path))
+
+
+def _of_run_folder(session: Session, folder: Path, options: Options) -> Member:
+    """Its first signal stands for its signature."""
+    triage = triage_run(runs.of_folder(folder, session.scratch), options)
+    signature = uncounted(triage.signals[0].message) if triage.signals else ""
+    return Member(folder, triage.verdict, signature, _last_changed(folder))
+
+
+def _member(path: Path, outcome: Summary, origin: Origin, job: Job) -> Member:
+    seen = origin.time.astimezone(UTC)
+    return Member(path, outcome.verdict, outcome.signature, seen, job, outcome.seconds)
+
+
+def _last_changed(path: Path) -> datetime:
+    seconds = time.time() if path == STDIN else path.stat().st_mtime
+    return datetime.fromtimestamp(int(seconds), UTC)

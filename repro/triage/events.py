@@ -1,0 +1,182 @@
+"""Which events are signals, by the rules of the project and those that ship."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from repro.triage.rules import shipped
+from repro.triage.run import Run
+from repro.triage.signals import Event, Facts, Severity, Signal, one_line
+from repro.triage.values import differing_bits
+from repro.triage_rules import Conditions, EventRule
+
+HOLDERS = ("data", "payload", "details")  # a field may stand in one of these objects
+
+# The spellings of a field, of which the first that has a value counts.
+TYPE = "event_type|event|type"
+CASE = "case_id|case"
+STEP = "step_id|step"
+_WORDS = "message|reason|error|detail|contract|invariant|validator|check"
+_TIME = "sim_time|time|cycle|timestamp_utc|timestamp|ts"
+_ENVELOPE = {*f"{TYPE}|{CASE}|{STEP}|{_WORDS}|schema_version|run_id".split("|"), *HOLDERS}
+
+MOST_SIGNALS = 10_000
+_MOST_FACTS = 12
+_PLACEHOLDER = re.compile(r"\{([\w.|-]+)\}")
+_NUMBER = re.compile(r"\b(?:0x)?[a-fA-F]*\d[\da-fA-F]*\b")
+
+_Item = TypeVar("_Item")
+
+
+class Events:
+    """Takes the events of one run, and folds those that say the same of one case."""
+
+    def __init__(self, run: Run, project_rules: Sequence[EventRule]) -> None:
+        self.overflow = 0
+        self._run = run
+        self._rules = (*project_rules, *shipped().event)
+        self._signals: dict[Hashable, Signal] = {}
+        self._counts: dict[Hashable, Counter[str]] = {}  # in each file
+        self.rules_for = lru_cache(maxsize=4096)(self._rules_for)
+
+    def telling_fields(self) -> set[str]:
+        """Events that agree in these fields fold into one signal, or are none."""
+        names = [TYPE, CASE, STEP, _WORDS]
+        for rule in self._rules:
+            names += [*rule.when, *rule.unless, *_PLACEHOLDER.findall(rule.message)]
+        return {spelling for name in names for spelling in name.split("|")}
+
+    def add(self, event: Facts, file: str, pointer: str, line: int | None, count: int = 1) -> None:
+        rule = self._rule_of(event)
+        if rule is None:
+            return
+        headline = _PLACEHOLDER.sub(lambda name: text_of(event, name[1]) or "?", rule.message)
+        words = text_of(event, _WORDS)
+        key = (rule.severity, headline, text_of(event, CASE), _NUMBER.sub("#", words or ""))
+        if key not in self._signals:
+            if len(self._signals) >= MOST_SIGNALS * (1 + rule.severity):  # errors always find room
+                self.overflow += count
+                return
+            self._signals[key] = _signal(event, rule, _joined(headline, words), line)
+            self._counts[key] = Counter()
+        if file not in self._counts[key]:
+            self._signals[key] = self._pointing(self._signals[key], pointer, event, rule, file)
+        self._counts[key][file] += count
+
+    def signals(self) -> list[Signal]:
+        """A failed case may stand both among the events and in the results, and counts once."""
+        return [
+            replace(signal, message=one_line(signal.message, max(self._counts[key].values())))
+            for key, signal in self._signals.items()
+        ]
+
+    def for_timeline(self, event: Facts, pointer: str, line: int) -> Event:
+        rule, event_type = self._rule_of(event), text_of(event, TYPE)
+        return Event(
+            event_index=line,
+            severity=Severity(rule.severity if rule else 0),
+            message=one_line(_joined(event_type or "event", text_of(event, f"{_WORDS}|status"))),
+            pointer=pointer,
+            event_type=event_type,
+            case_id=text_of(event, CASE),
+            step_id=text_of(event, STEP),
+            time=text_of(event, _TIME),
+        )
+
+    def _rules_for(self, event_type: str) -> list[EventRule]:
+        return [
+            rule
+            for rule in self._rules
+            if any(fnmatchcase(event_type.lower(), t.lower()) for t in _each(rule.event_type))
+        ]
+
+    def _rule_of(self, event: Facts) -> EventRule | None:
+        for rule in self.rules_for(text_of(event, TYPE) or ""):
+            if all(_met(rule.when, event)) and not any(_met(rule.unless, event)):
+                return None if rule.ignore else rule
+        return None
+
+    def _pointing(
+        self, signal: Signal, pointer: str, event: Facts, rule: EventRule, file: str
+    ) -> Signal:
+        """A path that leads nowhere is no pointer, but is still worth seeing."""
+        paths = {name: path for name in rule.pointers if (path := text_of(event, name))}
+        found = {name: self._run.pointer_to(path, file) for name, path in paths.items()}
+        missing = {f"missing_{name}": path for name, path in paths.items() if not found[name]}
+        pointers = dict.fromkeys(filter(None, (*signal.pointers, pointer, *found.values())))
+        return replace(signal, pointers=tuple(pointers), actual=signal.actual | missing)
+
+
+def text_of(event: Facts, spellings: str) -> str | None:
+    plain = (value for value in _values(event, spellings) if not isinstance(value, dict | list))
+    return next(map(str, plain), None)
+
+
+def _values(event: Facts, spellings: str) -> Iterator[Any]:
+    for holder in _holders(event):
+        for spelling in spellings.split("|"):
+            value: Any = holder
+            for name in spelling.split("."):
+                value = value.get(name) if isinstance(value, dict) else None
+            if value not in (None, ""):
+                yield value
+
+
+def _holders(event: Facts) -> list[Facts]:
+    return [event, *(event[name] for name in HOLDERS if isinstance(event.get(name), dict))]
+
+
+def _met(conditions: Conditions, event: Facts) -> Iterator[bool]:
+    for spellings, wanted in conditions.items():
+        yield any(
+            fnmatchcase(str(value).strip().lower(), str(pattern).lower())
+            for value in _values(event, spellings)
+            for pattern in _each(wanted)
+        )
+
+
+def _signal(event: Facts, rule: EventRule, message: str, line: int | None) -> Signal:
+    expected, actual = _side(event, "expected"), _side(event, "actual")
+    if not actual:
+        actual = _other_facts(event, rule)
+    elif len(actual) == 1 and actual.keys() == expected.keys():
+        values = (*expected.values(), *actual.values())
+        want, got = (f"'d{value}" if isinstance(value, int) else str(value) for value in values)
+        actual = actual | differing_bits(want, got)
+    names = (text_of(event, TYPE), text_of(event, CASE), text_of(event, STEP))
+    return Signal(Severity(rule.severity), message, line, *names, (), expected, actual)
+
+
+def _side(event: Facts, side: str) -> Facts:
+    """`expected` itself, or else fields such as `expected_checksum`."""
+    value = next(_values(event, side), None)
+    if value is not None:
+        return value if isinstance(value, dict) else {"value": value}
+    fields = (item for holder in _holders(event) for item in holder.items())
+    prefix = f"{side}_"
+    return {name.removeprefix(prefix): it for name, it in fields if name.startswith(prefix)}
+
+
+def _other_facts(event: Facts, rule: EventRule) -> Facts:
+    facts = [
+        (name, value)
+        for holder in _holders(event)
+        for name, value in holder.items()
+        if value not in (None, "", {}, [])
+        and name not in (*_ENVELOPE, *rule.pointers)
+        and not name.startswith("expected")
+    ]
+    return dict(facts[:_MOST_FACTS])
+
+
+def _joined(headline: str, words: str | None) -> str:
+    return f"{headline}: {words}" if words and words not in headline else headline
+
+
+def _each(one_or_many: _Item | tuple[_Item, ...]) -> tuple[_Item, ...]:
+    return one_or_many if isinstance(one_or_many, tuple) else (one_or_many,)

@@ -1,0 +1,53 @@
+"""The signals in what a harness wrote: its events, and its results of cases and steps."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from repro.triage.events import Events
+from repro.triage.finding import CASES, STEPS
+from repro.triage.ledger import LedgerReader
+from repro.triage.results import cases_in, steps_in
+from repro.triage.run import Run
+from repro.triage.signals import Event, Severity, Signal, one_line
+from repro.triage_rules import EventRule
+
+
+def read_ledgers(
+    run: Run, rules: Sequence[EventRule], most_in_timeline: int
+) -> tuple[list[Signal], list[Event]]:
+    events = Events(run, rules)
+    faults: list[Signal] = []
+    timeline: list[Event] = []
+    for name in run.ledgers:
+        if name.endswith((CASES, STEPS)):
+            faults += _read_results(run, name, events)
+        else:
+            reader = LedgerReader(name, events, most_in_timeline)
+            reader.read(run.files[name])
+            faults += reader.faults()
+            timeline += reader.timeline()
+    if events.overflow:
+        note = f"{events.overflow} more events matched a rule, and were too many to keep"
+        faults.append(Signal(Severity.INFO, note, pointers=run.ledgers))
+    return sorted([*events.signals(), *faults], key=partial(_position, run)), timeline
+
+
+def _position(run: Run, signal: Signal) -> tuple[int, int]:
+    in_file = map(signal.pointers[0].startswith, run.ledgers)
+    return list(in_file).index(True), signal.event_index or 0
+
+
+def _read_results(run: Run, name: str, events: Events) -> Iterator[Signal]:
+    """Hands the entries over as events, and yields what is wrong with the file."""
+    entries_in = cases_in if name.endswith(CASES) else steps_in
+    try:
+        for event, fragment, line in entries_in(run.files[name]):
+            pointer = name + fragment
+            if event is None:
+                message = f"{pointer} is broken or cut off"
+                yield Signal(Severity.WARN, message, line, "broken_line", pointers=(pointer,))
+            else:
+                events.add(event, name, pointer, line)
+    except ValueError as error:
+        message = one_line(f"{name} cannot be read: {error}")
+        yield Signal(Severity.WARN, message, event_type="broken_file", pointers=(name,))

@@ -1,0 +1,158 @@
+"""All the signals of a run, in the order in which a person should look at them."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from repro.judge.junit import read_results
+from repro.judge.project import ProjectRules
+from repro.judge.signature import of_lines
+from repro.judge.verdict import judge_scanned
+from repro.model import Judgement, Record, Rules, Verdict, possible_results
+from repro.records.manifest import MANIFEST, PATCH
+from repro.triage.clues import signal_of
+from repro.triage.log import LogReader
+from repro.triage.plain import NO_STATUS, without_status
+from repro.triage.run import Run
+from repro.triage.signals import Event, Severity, Signal, Triage, one_line
+from repro.triage_rules import EventRule
+from repro.wording import some_of
+
+_CUT_SHORT = (Verdict.TIMEOUT, Verdict.OUT_OF_MEMORY)
+
+
+class Options(NamedTuple):
+    max_signals: int = 8
+    max_timeline: int = 40
+    event_rules: Sequence[EventRule] = ()
+    log_rules: Rules = Rules()  # a record has its own
+
+
+DEFAULTS = Options()
+
+
+class _Reading(NamedTuple):
+    verdict: Verdict
+    signals: list[Signal]
+    endings: list[Signal]  # failures that no line tells of, which come after all else
+    timeline: list[Event]
+
+
+def triage_run(run: Run, options: Options) -> Triage:
+    readings = [_of_log(run, name, options) for name in run.logs]
+    if run.ledgers:
+        readings.append(_of_ledgers(run, options))
+    signals = [
+        *(signal for reading in readings for signal in reading.signals),
+        *(signal for reading in readings for signal in reading.endings),
+        *(_cut_off(name) for name in run.cut_off),
+        *(_circumstances(run.record) if run.record else ()),
+    ]
+    signals.sort(key=lambda signal: -signal.severity)
+    failed = [reading for reading in readings if reading.verdict is not Verdict.PASS]
+    verdict = (failed or readings)[0].verdict
+    timeline = readings[-1].timeline if run.ledgers else []
+    timeline = timeline or (failed or readings)[0].timeline
+    return Triage(
+        run.path,
+        run.record.outcome.verdict if run.record else verdict,
+        run.record.outcome.ending.exit_status if run.record else None,
+        tuple(signals[: options.max_signals]),
+        max(0, len(signals) - options.max_signals),
+        tuple(timeline[max(0, len(timeline) - options.max_timeline) :]),
+    )
+
+
+def _of_ledgers(run: Run, options: Options) -> _Reading:
+    from repro.triage.harness import read_ledgers
+
+    signals, timeline = read_ledgers(run, options.event_rules, options.max_timeline)
+    failed = any(signal.severity is Severity.ERROR for signal in signals)
+    return _Reading(Verdict.FAIL if failed else Verdict.PASS, signals, [], timeline)
+
+
+def _of_log(run: Run, name: str, options: Options) -> _Reading:
+    record = run.record
+    project = ProjectRules(record.recipe.rules if record else options.log_rules)
+    start = record.outcome.log_start if record and not record.outcome.ending.in_build else 0
+    reader = LogReader(name, run.files[name], project, start)
+    judgement: Judgement = (
+        record.outcome
+        if record
+        else without_status(
+            judge_scanned(reader.scanners, NO_STATUS, project, possible_results(run.files))
+        )
+    )
+    signals = _in_accord(reader.signals(), judgement, name)
+    timeline = reader.timeline(options.max_timeline or 1)
+    endings = []
+    if judgement.verdict is not Verdict.PASS and judgement.line is None:
+        last_line = timeline[-1].event_index if timeline else None
+        endings.append(
+            _from_results(run, judgement, project) or _ending(judgement, name, last_line)
+        )
+    errors = [signal.event_index or 0 for signal in signals if signal.severity is Severity.ERROR]
+    timeline = [_ranked(event, errors) for event in timeline]
+    return _Reading(judgement.verdict, signals, endings, timeline)
+
+
+def _in_accord(signals: list[Signal], judgement: Judgement, log: str) -> list[Signal]:
+    """The judge has the last word: what it passed over is no error, and what it chose is one."""
+    line = judgement.line
+    if judgement.verdict in _CUT_SHORT:
+        return signals
+    others = [signal for signal in signals if signal.severity is not Severity.ERROR]
+    if line is None:
+        return others
+    errors = [s for s in signals if s.severity is Severity.ERROR and (s.event_index or 0) >= line]
+    if errors and any(signal.event_index == line for signal in signals):
+        return errors + others
+    kind = "failure" if judgement.verdict is Verdict.FAIL else "set_up_error"
+    return [signal_of(judgement.signature, Severity.ERROR, kind, log, line), *errors, *others]
+
+
+def _ranked(event: Event, error_lines: list[int]) -> Event:
+    """A line of the timeline is an error only in accord with the signals."""
+    if event.event_index in error_lines:
+        return replace(event, severity=Severity.ERROR)
+    if event.severity is Severity.ERROR and not any(n < event.event_index for n in error_lines):
+        return replace(event, severity=Severity.INFO, event_type=None)
+    return event
+
+
+def _from_results(run: Run, judgement: Judgement, project: ProjectRules) -> Signal | None:
+    names: dict[Path, str] = {file: name for name, file in run.files.items()}
+    for file in possible_results(run.files):
+        failure = read_results([file], project).failure
+        if failure and of_lines(failure) == judgement.signature:
+            signal = signal_of(judgement.signature, Severity.ERROR, "failure", names[file], None)
+            return replace(signal, case_id=failure[0].decode().removesuffix(" failed"))
+    return None
+
+
+def _ending(judgement: Judgement, log: str, last_line: int | None) -> Signal:
+    kind = judgement.verdict.replace("-", "_") if judgement.verdict in _CUT_SHORT else "ending"
+    return signal_of(judgement.signature, Severity.ERROR, kind, log, last_line)
+
+
+def _cut_off(name: str) -> Signal:
+    message = one_line(f"{name} is cut off, and was read as far as it goes")
+    return Signal(Severity.WARN, message, event_type="broken_file", pointers=(name,))
+
+
+def _circumstances(record: Record) -> Iterator[Signal]:
+    def note(event_type: str, message: str, file: str = MANIFEST) -> Signal:
+        return Signal(Severity.INFO, one_line(message), event_type=event_type, pointers=(file,))
+
+    recipe = record.recipe
+    if record.origin.dirty:
+        yield note(
+            "dirty_tree", "the tree had uncommitted changes", PATCH if record.patch else MANIFEST
+        )
+    holes = [*["the network"] * recipe.network, *recipe.mounts, *recipe.secrets]
+    if holes:
+        yield note("not_hermetic", f"the run was not hermetic: it had {some_of(holes)}")
+    if record.verified is False:
+        yield note("not_reproduced", "a replay at once did not reproduce it")

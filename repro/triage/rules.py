@@ -1,0 +1,31 @@
+"""The rules for events and warnings that ship with `repro`, in `rules.toml`."""
+
+import tomllib
+from functools import cache
+from pathlib import Path
+
+import msgspec
+
+from repro.judge.patterns import any_of
+from repro.model import Frozen
+from repro.triage_rules import EventRule
+
+
+class WarningRule(Frozen, frozen=True):
+    event_type: str
+    match: tuple[str, ...]
+
+    @property
+    def pattern(self) -> str:
+        return any_of(self.match)
+
+
+class Shipped(Frozen, frozen=True):
+    event: tuple[EventRule, ...]
+    warning: tuple[WarningRule, ...]
+
+
+@cache
+def shipped() -> Shipped:
+    text = Path(__file__).with_name("rules.toml").read_text(encoding="utf-8")
+    return msgspec.convert(tomllib.loads(text), Shipped)

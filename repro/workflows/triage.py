@@ -1,0 +1,32 @@
+"""`repro triage`: the few lines of a run that matter, and where to look."""
+
+from pathlib import Path
+
+from repro.records.manifest import MANIFEST
+from repro.triage import run as runs
+from repro.triage.finding import is_log_name, is_plain_file, is_run_folder
+from repro.triage.ranking import DEFAULTS, Options, triage_run
+from repro.triage.signals import Triage
+from repro.workflows.session import Session
+from repro.workflows.show import open_record
+
+
+def triage(session: Session, path: Path, options: Options = DEFAULTS) -> Triage:
+    """Triage a record, a pack of one, a log (`-` is stdin), a ledger or a run folder."""
+    return triage_run(open_run(session, path), options)
+
+
+def open_run(session: Session, path: Path) -> runs.Run:
+    if is_plain_file(path):
+        return runs.of_file(path, session.scratch)
+    if path.is_dir() and not _holds_records(path):
+        return runs.of_folder(path, session.scratch)
+    return runs.of_record(open_record(session, path).record)
+
+
+def _holds_records(folder: Path) -> bool:
+    if (folder / MANIFEST).exists():
+        return True
+    if is_run_folder(folder) or any(is_log_name(each.name) for each in folder.iterdir()):
+        return False
+    return any(folder.rglob(MANIFEST)) or any(folder.glob("*.zip"))
