@@ -23,7 +23,11 @@ COCOTB = (
 CASES = {
     "verilog-2001": ("plain", "iverilog -g2001 -Wall -o sim top.v", "vvp -n sim"),
     "icarus": ("system", "iverilog -g2012 -o sim top.sv", "vvp -n sim"),
-    "verilator": ("system", f"{VERILATOR} -Wall top.sv >/dev/null", f"{RANDOM_START} | grep -v ^-"),
+    "verilator": (
+        "system",
+        f"{VERILATOR} -Wall top.sv 2>&1 | grep ^%",
+        f"{RANDOM_START} | grep -v ^-",
+    ),
     "cocotb": ("cocotb", f"iverilog -o sim top.v; {COCOTB_PATHS}", COCOTB),
 }
 

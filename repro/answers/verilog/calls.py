@@ -29,8 +29,10 @@ class Remainder(NamedTuple):
 
 def is_draw(source: Source, index: int) -> bool:
     """Whether a site starts here: a system function called for its result, not only to seed."""
-    if source.text(index) not in DRAWS or quirks.side_by_side(source, index)[0] != index:
+    if source.text(index) not in DRAWS:
         return False
+    if words := quirks.side_by_side(source, index):
+        return index in words[0]
     end = source.call_end(index)
     stands_alone = source.text(index - 1) in _BOUNDARIES and source.text(end + 1) == ";"
     if stands_alone or source.text(index - 3) == "void":

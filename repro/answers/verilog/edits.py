@@ -1,6 +1,6 @@
 """Changes to single tokens of a file. None adds or removes a line."""
 
-from repro.answers.verilog import calls, quirks
+from repro.answers.verilog import calls, quirks, runtime
 from repro.answers.verilog.source import Source
 from repro.answers.verilog.tokens import one_line
 
@@ -26,13 +26,16 @@ class Edits:
         """Pass a system function's result through a tap of the same width and sign."""
         source = self._source
         words = quirks.side_by_side(source, index)
-        end = source.call_end(words[-1])
-        if len(words) > 1:
+        end = source.call_end(index)
+        exempt = calls.exempt_simulator(source, index)
+        if words:
+            index, end = words[0][0], words[-1][-1]
             self._wrap(index, end, f" {prefix}_words{len(words)}({key}, {{", "})")
         elif source.text(index) == "$urandom_range":
             self.redirect(index, f"{prefix}_range", key)
             if len(source.split(index + 2, end)) == 1:
                 self.prepend(end, ", 0")
+            self._wrap(index, end, *runtime.ANY_WIDTH)
         elif kept := calls.remainder(source, index):
             self._wrap(index, end, f" {prefix}_unsigned({key}, ", f", {kept.high})")
             if source.text(index) == "$random":
@@ -41,9 +44,9 @@ class Edits:
             self._wrap(index, end, f" {prefix}_signed({key}, ", ")")
         else:
             self._wrap(index, end, f" {prefix}_unsigned({key}, ", ", 32'hffffffff)")
-        if simulator := calls.exempt_simulator(source, index):
+        if exempt:
             plain = one_line(source.tokens[index : end + 1])
-            self._wrap(index, end, f" `ifdef {simulator} {plain} `else ", " `endif ")
+            self._wrap(index, end, f" `ifdef {exempt} {plain} `else ", " `endif ")
 
     def redirect(self, index: int, callee: str, key: str) -> None:
         """Call another function, with the key ahead of the arguments."""

@@ -9,16 +9,15 @@ _BARE = ("$urandom", "$random")
 _CASES = ("case", "casex", "casez")
 
 
-def side_by_side(source: Source, index: int) -> list[int]:
-    """The draws of a concatenation that holds nothing else, or only the one at `index`.
+def side_by_side(source: Source, index: int) -> list[range]:
+    """The parts of the concatenation around a draw, if each is a whole such draw. Else none.
 
     Verilator makes one wide draw of `{$urandom, $urandom}`, so they are tapped as one.
     """
-    parts = _concatenation(source, index)
-    are_alike = all(source.text(part.start) == source.text(index) for part in parts)
-    if parts and are_alike and all(_is_bare(source, part) for part in parts):
-        return [part.start for part in parts]
-    return [index]
+    parts = _concatenation(source, index) if source.text(index) in _BARE else []
+    forms = ([source.text(index)], ["32", "'", source.text(index)])
+    is_joined = len(parts) > 1 and all(_words(source, part) in forms for part in parts)
+    return parts if is_joined else []
 
 
 def exempt_simulator(source: Source, index: int, statement: int) -> str | None:
@@ -45,13 +44,13 @@ def _is_copied(source: Source, index: int) -> bool:
 def _is_merged(source: Source, index: int) -> bool:
     """Verilator joins neighbouring draws, and repeats those of a wide concatenation by word."""
     parts = _concatenation(source, index)
-    if len(parts) < 2 or len(side_by_side(source, index)) > 1:
+    if len(parts) < 2 or side_by_side(source, index):
         return False
     own = next(place for place, part in enumerate(parts) if index in part)
     neighbours = parts[max(own - 1, 0) : own] + parts[own + 1 : own + 2]
-    if len(parts) > 2 and _is_bare(source, parts[own]):
+    if len(parts) > 2 and _words(source, parts[own]) == [source.text(index)]:
         return True
-    return _is_cast(source, parts[own]) and any(_is_cast(source, part) for part in neighbours)
+    return _is_bare(source, parts[own]) and any(_is_bare(source, part) for part in neighbours)
 
 
 def _concatenation(source: Source, index: int) -> list[range]:
@@ -62,12 +61,11 @@ def _concatenation(source: Source, index: int) -> list[range]:
     return []
 
 
+def _words(source: Source, part: range) -> list[str]:
+    return [word for word in map(source.text, part) if word not in ("(", ")")]
+
+
 def _is_bare(source: Source, part: range) -> bool:
-    is_one_call = source.call_end(part.start) == part.stop - 1
-    return source.text(part.start) in _BARE and is_one_call and len(part) <= 3
-
-
-def _is_cast(source: Source, part: range) -> bool:
     """Whether it is a bare draw, but for brackets and a cast."""
-    words = [word for word in map(source.text, part) if word not in ("(", ")")]
+    words = _words(source, part)
     return bool(words) and words[-1] in _BARE and words[1:-1] in ([], ["'"])

@@ -9,11 +9,16 @@ from repro.answers.shipped.places import FOLDER
 
 # Only those that every Verilator 5 knows: an unknown one is an error.
 _WARNINGS = ("WIDTH", "UNUSED", "UNDRIVEN", "VARHIDDEN", "BLKSEQ", "UNSIGNED", "CMPCONST")
+# Around a call whose arguments may be of any width, as those of a system function may.
+ANY_WIDTH = (
+    " /* verilator lint_save *//* verilator lint_off WIDTH */",
+    " /* verilator lint_restore */",
+)
 
 
 def taps(prefix: str, word_counts: set[int]) -> str:
     """The tap functions, with names that start with `prefix`. Yosys could not read them."""
-    wide = (filled("words.v", TAP=prefix, COUNT=str(count)) for count in sorted(word_counts - {1}))
+    wide = (filled("words.v", TAP=prefix, COUNT=str(count)) for count in sorted(word_counts))
     return f" `ifndef YOSYS {filled('tap.v', TAP=prefix, FOLDER=FOLDER)}{''.join(wide)} `endif "
 
 

@@ -30,7 +30,7 @@ function automatic integer TAP_deal(input integer repro_feed);
   reg [79:0] repro_slots[0:255];
   reg [63:0] repro_value;
   reg [47:0] repro_key, repro_holder;
-  reg repro_starts_line;
+  reg repro_starts_line, repro_ends_line;
   integer repro_found, repro_queue, repro_index;
   begin
     TAP_deal = 0;
@@ -39,6 +39,8 @@ function automatic integer TAP_deal(input integer repro_feed);
     repro_starts_line = 1;
     repro_found = $fgets(repro_text, repro_feed);
     while (repro_found != 0) begin
+      repro_ends_line = repro_text[7:0] == 8'h0a;
+      repro_text = repro_text << 8 * (40 - repro_found);  // Verilator scans no leading zeros.
       repro_found = 0;
       if (repro_starts_line) begin
         repro_found = $sscanf(repro_text, "%h 0x%h", repro_key, repro_value);
@@ -55,7 +57,7 @@ function automatic integer TAP_deal(input integer repro_feed);
         $fwrite(repro_queue, "%h\n", repro_value);
         TAP_deal = TAP_deal + 1;
       end
-      repro_starts_line = repro_text[7:0] == 8'h0a;
+      repro_starts_line = repro_ends_line;
       repro_found = $fgets(repro_text, repro_feed);
     end
     for (repro_index = 0; repro_index < 256; repro_index = repro_index + 1) begin
@@ -89,6 +91,7 @@ function automatic integer TAP_queue(input [47:0] repro_key, input repro_was_use
       repro_file = $fopen("FOLDER/drawn", "r");
       repro_found = $fgets(repro_text, repro_file);
       while (repro_found > 0) begin
+        repro_text = repro_text << 8 * (80 - repro_found);
         repro_found = $sscanf(repro_text, "%h %h", repro_value, repro_drawer);
         if (repro_found == 2 && repro_drawer == repro_key)
           repro_found = $fscanf(repro_queue, "%h", repro_value);

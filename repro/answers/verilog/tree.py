@@ -33,7 +33,7 @@ def tap(files: Mapping[str, bytes], generators: Sequence[str]) -> Taps:
     for source, index in tree.library.uses(_UNTAPPABLE_CALLS):
         if source.text(index) != "shuffle" or source.text(index - 1) == ".":
             tree.report(source, index)
-    return tree.taps({len(quirks.side_by_side(*spot)) for spot in draws})
+    return tree.taps({len(quirks.side_by_side(*spot)) for spot in draws} - {0})
 
 
 def _functions_around(draws: list[Spot]) -> set[str]:
@@ -152,8 +152,8 @@ def _site(source: Source, index: int, name: str) -> Site:
     is_raw = source.text(index) in ("$random", "$urandom")
     kept = calls.remainder(source, index) if is_raw else None
     first, last = (kept.first, kept.last) if kept else (index, source.call_end(index))
-    if is_raw and len(words := quirks.side_by_side(source, index)) > 1:
-        first, last = index - 1, source.call_end(words[-1]) + 1
+    if words := quirks.side_by_side(source, index):
+        first, last = words[0].start - 1, words[-1].stop
     return Site(
         name=name,
         path=as_text(source.path),

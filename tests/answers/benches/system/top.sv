@@ -1,5 +1,6 @@
 // SystemVerilog that is clean under Verilator's -Wall.
 `timescale 1ns / 1ps
+`define UP_TO(most) $urandom_range(32'(most))
 /* verilator lint_off DECLFILENAME */
 package draws;
   typedef logic [11:0] word_t;
@@ -77,6 +78,7 @@ module top;
       if (value[1] && $urandom % 2 == 0) $display("both");
       value = $urandom - $urandom;
       $display("difference %0d", value, $urandom, $urandom_range(3));
+      $display("narrow %0d", `UP_TO(narrow));
       case ($urandom % 2)
         0: wide = {2{$urandom}};
         default: wider = {value, $urandom, $urandom};
