@@ -4,7 +4,7 @@ import ast
 import re
 import warnings
 from codecs import BOM_UTF8
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from importlib.resources import files as package_files
 
 import msgspec
@@ -45,12 +45,12 @@ def tap(files: Mapping[str, bytes]) -> Taps:
         if not module or not (line := _first_plain_line(module)):
             untapped += foreign.matching(_ANY_DRAW, path, data)
             continue
-        draws = _draws(module, as_text(path))
+        draws = list(_draws(module, as_text(path)))
         if draws or _imports_random(module):
             rewritten[path] = _switched_on(data, line, as_text(path))
             lines = data.splitlines()
-            for call in draws:
-                sites[call.name] = msgspec.convert(described(call, lines, call.callee), Site)
+            for call, function in draws:
+                sites[call.name] = msgspec.convert(described(call, lines, function), Site)
     return Taps(rewritten, _support() if rewritten else {}, sites, tuple(untapped))
 
 
@@ -62,24 +62,27 @@ def _parsed(data: bytes) -> ast.Module | None:
         return None
 
 
-def _draws(module: ast.Module, path: str) -> list[Call]:
-    """The calls that look like draws. Which ones are is only certain when they are made."""
-    imported = {
-        alias.name
-        for node in ast.walk(module)
-        if isinstance(node, ast.ImportFrom) and node.module == "random"
-        for alias in node.names
-    }
+def _draws(module: ast.Module, path: str) -> Iterator[tuple[Call, str]]:
+    """The calls that look like draws, each with its function. Only a run can tell for certain."""
+    imported: dict[str, str] = {}
+    for node in ast.walk(module):
+        if isinstance(node, ast.ImportFrom) and node.module == "random":
+            imported |= {alias.asname or alias.name: alias.name for alias in node.names}
+    if "*" in imported:
+        imported |= {name: name for name in FORMS}
+    for call in calls_in(module, path):
+        if isinstance(call.node.func, ast.Attribute):
+            if call.callee in FORMS and _may_be_random(call, ast.unparse(call.node.func.value)):
+                yield call, call.callee
+        elif imported.get(call.callee) in FORMS:
+            yield call, imported[call.callee]
 
-    def is_draw(call: Call) -> bool:
-        if not isinstance(call.node.func, ast.Attribute):
-            return bool(imported & {call.callee, "*"})
-        owner = ast.unparse(call.node.func.value)
-        if _FOREIGN_OWNER.match(owner):
-            return False
-        return call.callee != "sample" or bool(_RANDOM_OWNER.search(owner) or call.node.args[1:])
 
-    return [call for call in calls_in(module, path) if call.callee in FORMS and is_draw(call)]
+def _may_be_random(call: Call, owner: str) -> bool:
+    """Monitors and coverage groups have a `sample` too."""
+    if _FOREIGN_OWNER.match(owner):
+        return False
+    return call.callee != "sample" or bool(_RANDOM_OWNER.search(owner) or call.node.args[1:])
 
 
 def _imports_random(module: ast.Module) -> bool:

@@ -130,8 +130,21 @@ def test_each_turn_of_the_main_loop_is_a_transaction(case):
     assert len(groups) == 1 + 6
 
 
+def test_the_sites_of_a_run_were_known_beforehand(case):
+    assert case.first.sites == case.first.taps.sites
+
+
 def test_every_value_can_be_shown(case):
     assert all(show(a, case.first.sites[a.site]) for a in case.first.answers)
+
+
+def test_a_wrappers_range_is_that_of_its_arguments(case):
+    ranges = {"between(10, 20)": (10, 20), "span(-5, 5)": (-5, 5), "below(7)": (0, 6)}
+    ranges |= {"random.randint(-5, 5)": (-5, 5)}
+    seen = {case.first.sites[a.site].text: (a.low, a.high) for a in case.first.answers}
+    shared = ranges.keys() & seen.keys()
+    assert shared
+    assert all(seen[text] == ranges[text] for text in shared)
 
 
 def test_a_killed_run_has_logged_its_draws(container):

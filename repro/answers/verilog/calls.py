@@ -47,6 +47,10 @@ def is_draw(source: Source, index: int) -> bool:
 def remainder(source: Source, index: int) -> Remainder | None:
     """How the draw at `index` is cut down at once, if that is plain. Its remainder will do."""
     first, last = index, source.call_end(index)
+    if source.text(index - 2) == "'" and source.partner.get(index - 1) == last + 1:
+        bits = source.text(index - 3)
+        is_narrow = bits.isdecimal() and len(bits) < 3 and int(bits) < 32
+        return Remainder(index - 3, last + 1, str(2 ** int(bits) - 1)) if is_narrow else None
     is_unsigned = source.text(index) == "$urandom"
     while source.partner.get(first - 1) == last + 1:
         if source.text(first - 2) == "$unsigned":
