@@ -40,5 +40,13 @@ class ImageError(ReproError):
     """An image is missing, is not the one asked for, or could not be built."""
 
 
+class ShrinkError(ReproError):
+    """A search cannot give an answer that could be trusted."""
+
+
+class Cancelled(Exception):
+    """A run was no longer wanted, and was stopped. It is no result."""
+
+
 class ReplayError(ReproError):
     """A replay could not run as its record did, so there is nothing to compare."""

@@ -9,7 +9,7 @@ Those without a `Path` in them are stored in `record.toml` as they stand, and ch
 from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 from msgspec import Meta, Struct, field
 
@@ -85,6 +85,17 @@ class Seed(Frozen, frozen=True):
     env: dict[VariableName, str] = {}
 
 
+class Site(Frozen, frozen=True):
+    """A place in the source that draws a random number."""
+
+    name: str
+    path: str
+    line: Count
+    text: str
+    form: Literal["number", "index", "fraction"] = "number"  # what its values stand for
+    background: bool = False  # in a process that never ends, such as one that draws each cycle
+
+
 class Job(Frozen, frozen=True, kw_only=True):
     """What to run and how: the part of a recipe that is plain text."""
 
@@ -103,6 +114,26 @@ class Job(Frozen, frozen=True, kw_only=True):
     # Host paths that the files mention, each with the place in the worktree that it stands for.
     aliases: dict[str, str] = {}
     git: dict[str, GitAnswers] = {}
+    # What a shrink knew: which files are stimulus, and where the stored answers were asked for.
+    stimulus: tuple[str, ...] = ()
+    sites: tuple[Site, ...] = ()
+    generators: tuple[str, ...] = ()
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """All that the command gets."""
+        return self.env | (self.seed.env if self.seed else {})
+
+
+class File(Frozen, frozen=True):
+    """A file's content, or a symbolic link's target."""
+
+    data: bytes
+    executable: bool = False
+    is_link: bool = False
+
+
+Edits = dict[str, File | None]  # by path in the worktree; None deletes
 
 
 class Recipe(Job, frozen=True, kw_only=True):
@@ -110,7 +141,13 @@ class Recipe(Job, frozen=True, kw_only=True):
 
     image: Image
     worktree: Worktree
-    overlay: dict[str, bytes] = {}  # other contents for some files, put in place after the build
+    # Put in place before the build. A record has its edits in its worktree.
+    edits: Edits = {}
+    taps: dict[str, bytes] = {}  # sources, rewritten to log and be fed their draws
+    support: dict[str, bytes] = {}  # files under /repro
+    # Put in place after it, so that runs which differ only in these share one build.
+    overlay: dict[str, bytes] = {}
+    feed: bytes | None = None  # the answers; with None, draws are neither fed nor logged
 
 
 class Mount(Frozen, frozen=True):
@@ -161,6 +198,7 @@ class Summary(Judgement, frozen=True, kw_only=True):
 class Outcome(Summary, frozen=True, kw_only=True):
     log: Path
     artifacts: dict[str, Path] = {}  # by their path in the worktree
+    drawn: Path | None = None  # the answers that a tapped run was given
 
     @property
     def results(self) -> list[Path]:

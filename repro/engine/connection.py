@@ -138,7 +138,7 @@ def _usual_engine(stack: ExitStack) -> Engine:
 
 def _reach(base_url: str, tls: Any = None) -> Engine:
     def client(version: str, timeout: Any) -> docker.APIClient:
-        api = docker.APIClient(base_url, version, timeout, tls or False)
+        api = docker.APIClient(base_url, version, timeout, tls or False, max_pool_size=64)
         api.trust_env = False  # a web proxy or CA bundle is not meant for the engine
         return api
 

@@ -111,10 +111,15 @@ def name_for(command: Sequence[str]) -> str:
 
 
 def _files_of(record: Record) -> dict[str, Path | bytes]:
+    recipe = record.recipe
+    assert not recipe.edits
     return {
         layout.LOG: record.outcome.log,
         **({layout.PATCH: record.patch} if record.patch else {}),
-        **{layout.OVERLAY + path: data for path, data in record.recipe.overlay.items()},
+        **({layout.ANSWERS: recipe.feed} if recipe.feed is not None else {}),
+        **{layout.TAPS + path: data for path, data in recipe.taps.items()},
+        **{layout.SUPPORT + path: data for path, data in recipe.support.items()},
+        **{layout.OVERLAY + path: data for path, data in recipe.overlay.items()},
         **{layout.ARTIFACTS + path: file for path, file in record.outcome.artifacts.items()},
     }
 

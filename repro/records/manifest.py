@@ -17,6 +17,9 @@ LOG = "run.log"
 PATCH = "local.patch"
 ARTIFACTS = "artifacts/"
 OVERLAY = "overlay/"
+TAPS = "taps/"
+SUPPORT = "support/"
+ANSWERS = "answers.txt"
 
 _PRINTABLE = "".join(chr(code) for code in range(32, 127) if chr(code) != "%")
 
@@ -83,15 +86,20 @@ def _check(manifest: Manifest) -> None:
     if LOG not in manifest.files:
         raise ValueError(f"it does not list {LOG}")
     for path in map(file_path, manifest.files):
-        known = path in (LOG, PATCH) or path.startswith((ARTIFACTS, OVERLAY))
+        known = path in (LOG, PATCH, ANSWERS) or path.startswith(
+            (ARTIFACTS, OVERLAY, TAPS, SUPPORT)
+        )
         if not (known and is_tree_path(path)):
             raise ValueError(f"it lists {path!r}, which is no file of a record")
-    job = manifest.run
-    for path in (job.folder, manifest.origin.repository, *job.git, *job.aliases.values()):
+    if manifest.outcome.log_start > manifest.files[LOG].size:
+        raise ValueError("log_start is past the end of the log")
+    check_paths(manifest.run, manifest.origin.repository)
+
+
+def check_paths(job: Job, repository: str) -> None:
+    for path in (job.folder, repository, *job.git, *job.aliases.values(), *job.stimulus):
         if path != "." and not is_tree_path(path):
             raise ValueError(f"{path!r} is outside the worktree")
     for alias in job.aliases:
         if not (alias.startswith("/") and is_tree_path(alias[1:])):
             raise ValueError(f"the alias {alias!r} is no plain absolute path")
-    if manifest.outcome.log_start > manifest.files[LOG].size:
-        raise ValueError("log_start is past the end of the log")

@@ -11,9 +11,9 @@ from typing import IO
 import zstandard
 
 from repro import wording
-from repro.archive import Entry, Kind, chunks_of, entries_of, tar_chunks
+from repro.archive import Entry, Kind, chunks_of, entries_of, file_entry, tar_chunks
 from repro.errors import RecordError
-from repro.model import Limits, Worktree
+from repro.model import File, Limits, Worktree
 
 SOURCE = "source.tar.zst"
 
@@ -40,6 +40,12 @@ def write_source(entries: Iterable[Entry], path: Path) -> Worktree:
             archive.write(chunk)
     with path.open("rb") as written:
         return Worktree(path, hashlib.file_digest(written, "sha256").hexdigest(), files, size)
+
+
+def edited_entry(path: str, file: File) -> Entry:
+    if file.is_link:
+        return Entry(path, Kind.LINK, mtime=FIRST_MTIME, target=os.fsdecode(file.data))
+    return file_entry(path, file.data, 0o755 if file.executable else 0o644, AFTER_EVERY_MTIME)
 
 
 def read_source(worktree: Worktree, limits: Limits) -> Iterator[Entry]:

@@ -20,7 +20,8 @@ from repro.records.places import FolderPlace, Place
 from repro.records.source import SOURCE
 
 _LARGEST_MANIFEST = 32 * 10**6
-_LARGEST_OVERLAY = 256 * 10**6  # it is held in memory
+_MOST_IN_MEMORY = 256 * 10**6
+_HELD_IN_MEMORY = (layout.OVERLAY, layout.TAPS, layout.SUPPORT, layout.ANSWERS)
 
 
 def shared_source_name(sha256: str) -> str:
@@ -62,8 +63,8 @@ class StoredRecord:
     def check_size(self, limits: Limits) -> None:
         files = self.files()
         total = self.manifest.source.size + sum(file.size for file in files.values())
-        overlay = sum(file.size for path, file in files.items() if path.startswith(layout.OVERLAY))
-        if total > limits.record or overlay > _LARGEST_OVERLAY:
+        held = sum(file.size for path, file in files.items() if path.startswith(_HELD_IN_MEMORY))
+        if total > limits.record or held > _MOST_IN_MEMORY:
             raise RecordError(
                 f"{self.path} says that it holds {wording.size(total)}, which is over the limit",
                 "If you trust it, raise `record` under [limits] in repro.toml.",
@@ -101,12 +102,18 @@ class StoredRecord:
         def under(prefix: str) -> dict[str, Path]:
             return {p.removeprefix(prefix): f for p, f in files.items() if p.startswith(prefix)}
 
+        def contents(prefix: str) -> dict[str, bytes]:
+            return {path: file.read_bytes() for path, file in under(prefix).items()}
+
         return Record(
             recipe=Recipe(
                 **asdict(manifest.run),
                 image=manifest.image,
                 worktree=Worktree(files[SOURCE], source.sha256, source.files, source.unpacked_size),
-                overlay={path: file.read_bytes() for path, file in under(layout.OVERLAY).items()},
+                taps=contents(layout.TAPS),
+                support=contents(layout.SUPPORT),
+                overlay=contents(layout.OVERLAY),
+                feed=files[layout.ANSWERS].read_bytes() if layout.ANSWERS in files else None,
             ),
             outcome=Outcome(
                 **asdict(manifest.outcome), log=files[layout.LOG], artifacts=under(layout.ARTIFACTS)

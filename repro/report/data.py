@@ -47,7 +47,7 @@ def of_record(record: Record) -> Document:
         "command": recipe.command,
         "build": recipe.build,
         "folder": recipe.folder,
-        "env": recipe.env,
+        "env": recipe.variables,
         "seed": recipe.seed and recipe.seed.value,
         "rules": recipe.rules,
         "timeout": recipe.timeout,
@@ -62,6 +62,7 @@ def of_record(record: Record) -> Document:
         "time": origin.time,
         "host": origin.host,
         "image": recipe.image,
+        "findings": record.findings,
         "artifacts": list(record.outcome.artifacts),
         "artifacts_left_out": record.outcome.left_out,
     }

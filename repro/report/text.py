@@ -70,7 +70,10 @@ def of_record(record: Record) -> str:
             ("Command", shlex.join(recipe.command)),
             ("Build", recipe.build),
             ("Folder", recipe.folder != "." and recipe.folder),
-            ("Variables", "\n".join(f"{name}={shlex.quote(v)}" for name, v in recipe.env.items())),
+            (
+                "Variables",
+                "\n".join(f"{name}={shlex.quote(v)}" for name, v in recipe.variables.items()),
+            ),
             ("Seed", recipe.seed and recipe.seed.value),
             ("Rules", shlex.join(w for o, each in patterns.items() for p in each for w in (o, p))),
             ("Timeout", recipe.timeout and f"{recipe.timeout:g} s"),

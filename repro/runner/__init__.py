@@ -1,5 +1,5 @@
 """`run(Recipe) -> Outcome`, always in a fresh container."""
 
-from repro.runner.runner import Runner, patience
+from repro.runner.runner import Manner, Runner, patience
 
-__all__ = ["Runner", "patience"]
+__all__ = ["Manner", "Runner", "patience"]

@@ -1,49 +1,78 @@
 """The files that a container gets besides the image: the worktree, and the sandbox's own few."""
 
 import posixpath
+import re
 import shlex
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 
 from repro.archive import Entry, Kind, file_entry
-from repro.model import SOURCE_ROOT, GitAnswers, Job
-from repro.records.source import AFTER_EVERY_MTIME, FIRST_MTIME
-
-ENTRYPOINT = ("/bin/sh", "/repro/wrapper.sh")
+from repro.model import SOURCE_ROOT, GitAnswers, Recipe
+from repro.records.source import AFTER_EVERY_MTIME, FIRST_MTIME, edited_entry
 
 
-def kit_entries(job: Job) -> list[Entry]:
-    entries = [
-        Entry("root", Kind.FOLDER, 0o700),
-        Entry("tmp", Kind.FOLDER, 0o1777),
-        file_entry("repro/wrapper.sh", _script("wrapper.sh")),
-        file_entry("repro/stamp", b"", mtime=AFTER_EVERY_MTIME),
-    ]
-    if job.git:
-        entries.append(file_entry("repro/bin/git", _script("git.sh"), 0o755))
-        entries.append(file_entry("repro/git-answers", _git_answers(job.git)))
-    for host_path, place in job.aliases.items():
-        entries.append(Entry(host_path.lstrip("/"), Kind.LINK, target=in_container(place)))
-    return entries
+def entrypoint() -> tuple[str, ...]:
+    return "/bin/sh", "-c", re.sub(r"(?m)^ *#.*\n", "", _script("wrapper.sh").decode())
 
 
-def worktree_entries(entries: Iterable[Entry]) -> Iterator[Entry]:
+def first_entries(worktree: Iterable[Entry]) -> Iterator[Entry]:
+    """What every container starts with."""
+    yield Entry("root", Kind.FOLDER, 0o700)
+    yield Entry("tmp", Kind.FOLDER, 0o1777)
+    yield _newest("/repro/stamp", b"")
     root = SOURCE_ROOT.lstrip("/")
     yield Entry(root, Kind.FOLDER, mtime=FIRST_MTIME)
-    for entry in entries:
+    for entry in worktree:
         yield entry._replace(path=f"{root}/{entry.path}")
 
 
-def overlay_entries(overlay: dict[str, bytes]) -> Iterator[Entry]:
-    """Dated before everything, so that they set off no rebuild and do not count as written."""
-    for path, data in overlay.items():
-        yield file_entry(in_container(path).lstrip("/"), data, 0o755, FIRST_MTIME)
+def before_build(recipe: Recipe) -> list[Entry]:
+    """All that a recipe adds to its worktree and that the build step may see."""
+    entries = [
+        *(
+            edited_entry(in_container(path)[1:], file)
+            for path, file in recipe.edits.items()
+            if file
+        ),
+        *(_newest(in_container(path), data) for path, data in recipe.taps.items()),
+        *(_newest(f"/repro/{name}", data) for name, data in recipe.support.items()),
+    ]
+    if recipe.feed is not None:
+        from repro.answers import FOLDER
+
+        entries.append(Entry(FOLDER[1:], Kind.FOLDER))
+    if recipe.git:
+        entries.append(_newest("/repro/bin/git", _script("git.sh")))
+        entries.append(_newest("/repro/git-answers", _git_answers(recipe.git)))
+    for host_path, place in recipe.aliases.items():
+        entries.append(Entry(host_path[1:], Kind.LINK, target=in_container(place)))
+    return entries
+
+
+def deleted(recipe: Recipe) -> list[str]:
+    return [in_container(path) for path, file in recipe.edits.items() if file is None]
+
+
+def after_build(recipe: Recipe) -> list[Entry]:
+    entries = [_newest(in_container(path), data) for path, data in recipe.overlay.items()]
+    if recipe.feed:
+        from repro.answers import FEED
+
+        entries.append(_newest(FEED, recipe.feed))
+    return entries
+
+
+def _newest(path: str, data: bytes) -> Entry:
+    """Dated as an edit would be, after all of the worktree, and yet not counted as written."""
+    return file_entry(path[1:], data, 0o755, AFTER_EVERY_MTIME)
 
 
 def in_container(path: str) -> str:
     return posixpath.normpath(f"{SOURCE_ROOT}/{path}")
 
 
+@cache
 def _script(name: str) -> bytes:
     return Path(__file__).with_name(name).read_bytes()
 

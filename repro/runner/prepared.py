@@ -1,5 +1,8 @@
-"""Which worktrees are worth keeping ready as a layer, and under what key."""
+"""Work that one run does and later ones can use: a worktree in place, or a build step done."""
 
+import os
+import threading
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,21 +11,34 @@ from repro import machine
 from repro.archive import chunks_of
 from repro.engine import layers
 from repro.engine.connection import Engine
-from repro.engine.containers import Container
 from repro.engine.images import LocalImage
 from repro.model import Recipe
-from repro.runner.kit import kit_entries
+from repro.runner import kit
 from repro.runner.log import Log
-from repro.runner.sandbox import FIXED_ENVIRONMENT
+from repro.runner.sandbox import FIXED_ENVIRONMENT, Sandbox
 
-# Past either, filling a volume for each run costs more than the run of a short test.
-_LARGE_TREE_FILES = 5_000
-_LARGE_TREE_BYTES = 200 * 10**6
+_makers: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+
+
+def tree_key(recipe: Recipe) -> str:
+    return machine.key_of(recipe.worktree.sha256, kit.entrypoint())
+
+
+def build_key(recipe: Recipe) -> str:
+    """All that the build step can see, but the image."""
+    given = [
+        (os.fsencode(f"{entry.path}\0{entry.target}"), entry.mode, *entry.content)
+        for entry in kit.before_build(recipe)
+    ]
+    step = (recipe.build, recipe.folder, FIXED_ENVIRONMENT | recipe.env)
+    return machine.key_of(
+        tree_key(recipe), sorted(given), sorted(map(os.fsencode, kit.deleted(recipe))), step
+    )
 
 
 @dataclass(frozen=True)
 class Prepared:
-    """A worktree after its build step, if it has one. It may not have been made yet."""
+    """A layer on an image. It may not have been made yet."""
 
     engine: Engine
     base: LocalImage
@@ -31,14 +47,17 @@ class Prepared:
     def find(self) -> str | None:
         return layers.find(self.engine, self.key) if layers.notes_file(self.key).exists() else None
 
-    def keep(self, container: Container, log: Log, cache_limit: int) -> None:
-        layers.commit(container, self.key, self.base)
-        with (
-            machine.written_whole(layers.notes_file(self.key)) as notes,
-            log.path.open("rb") as said,
-        ):
-            notes.write(f"{log.seconds}\n".encode())
-            notes.writelines(chunks_of(said))
+    def making(self) -> threading.Lock:
+        """Held by the run that makes it, so that the others wait and do not make it too."""
+        return _makers[self.key]
+
+    def keep(self, sandbox: Sandbox, log: Log | None, cache_limit: int) -> None:
+        layers.commit(sandbox.container, self.key, self.base)
+        with machine.written_whole(layers.notes_file(self.key)) as notes:
+            if log:
+                notes.write(f"{log.seconds}\n".encode())
+                with log.path.open("rb") as said:
+                    notes.writelines(chunks_of(said))
         layers.trim(self.engine, cache_limit)
 
     def recall_build(self, log: Log) -> None:
@@ -50,18 +69,8 @@ class Prepared:
 
 
 @contextmanager
-def prepared_tree(
-    engine: Engine, base: LocalImage, recipe: Recipe, *, plain: bool
-) -> Iterator[Prepared | None]:
-    """None for a run that takes the plain path."""
-    tree = recipe.worktree
-    large = tree.files > _LARGE_TREE_FILES or tree.size > _LARGE_TREE_BYTES
-    # A layer would miss whatever the build wrote to a volume of the image.
-    if plain or base.has_volumes or not (recipe.build or large):
-        yield None
-        return
-    build = recipe.build and (recipe.build, recipe.folder, FIXED_ENVIRONMENT | recipe.env)
-    kit = [(entry.path, entry.target, *entry.content) for entry in kit_entries(recipe)]
-    key = machine.key_of(base.identity, tree.sha256, kit, build)
+def prepared(engine: Engine, base: LocalImage, key: str) -> Iterator[Prepared]:
+    """While this lasts, nothing removes the layer."""
+    key = machine.key_of(base.identity, key)
     with layers.held(key):
         yield Prepared(engine, base, key)

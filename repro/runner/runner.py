@@ -1,26 +1,30 @@
 """The steps of one run: prepare the worktree, run the command, collect, judge."""
 
-import itertools
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import NamedTuple, Self
 
 from msgspec.structs import asdict, replace
 
-from repro.archive import tar_chunks
+from repro.archive import Entry, Kind
 from repro.engine.connection import Engine
-from repro.engine.containers import ContainerSpec, throwaway
 from repro.engine.images import LocalImage
 from repro.judge import edition, judge
-from repro.model import SOURCE_ROOT, Ending, Grants, Limits, Outcome, Recipe, possible_results
-from repro.records.source import read_source
+from repro.model import Ending, Grants, Limits, Outcome, Recipe, Worktree, possible_results
 from repro.runner import kit
-from repro.runner.artifacts import Collector
+from repro.runner.artifacts import collect
 from repro.runner.log import Log
-from repro.runner.prepared import Prepared, prepared_tree
+from repro.runner.prepared import Prepared, build_key, prepared, tree_key
 from repro.runner.sandbox import Sandbox, Sink
+from repro.runner.starting import Start, Starter, opened
+
+# Past either number, a layer is quicker than filling each container: for one run, and for many.
+_LARGE_FOR_ONE = (5_000, 200 * 10**6)
+_LARGE_FOR_MANY = (200, 4 * 10**6)
+_LARGEST_WARM_CACHE = 256 * 10**6
 
 
 def patience(seconds: float) -> float:
@@ -28,92 +32,170 @@ def patience(seconds: float) -> float:
     return 10 * seconds + 60
 
 
-@dataclass(frozen=True)
+class Manner(NamedTuple):
+    """How to go about a run. None of it may change what the run does."""
+
+    fresh: bool = False  # use nothing that another run prepared, and keep nothing
+    keep: bool = True  # keep the build, as it will be wanted again
+    collect: Sequence[str] = (".",)  # where to look for artifacts
+    echo: Sink | None = None
+    cancelled: threading.Event | None = None  # once it is set, the run raises `Cancelled`
+
+
+_USUAL = Manner()
+
+
 class Runner:
-    """Runs recipes in one image. The files of its outcomes last as long as `scratch`."""
+    """Runs recipes in one image, from any thread. The files of its outcomes are in `scratch`.
 
-    engine: Engine
-    image: LocalImage
-    scratch: Path
-    grants: Grants
-    limits: Limits
+    For a series of runs, it starts `ahead` containers before they are needed, and hands on what
+    the compiler cache gained in a run that it was told to keep.
+    """
 
-    def run(self, recipe: Recipe, *, fresh: bool = False, echo: Sink | None = None) -> Outcome:
-        """With `fresh`, nothing that an earlier run prepared is used, and nothing is kept."""
-        folder = Path(tempfile.mkdtemp(dir=self.scratch))
+    def __init__(
+        self,
+        engine: Engine,
+        image: LocalImage,
+        scratch: Path,
+        grants: Grants,
+        limits: Limits,
+        ahead: int = 0,
+    ) -> None:
+        self.engine, self.image, self.grants = engine, image, grants
+        self._scratch, self._limits, self._in_series = scratch, limits, ahead > 0
+        self._starter = Starter(engine, grants, ahead)
+        self._warmed_by: set[str] = set()
+        self._warm_cache: list[Entry] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._starter.close()
+
+    def run(self, recipe: Recipe, manner: Manner = _USUAL) -> Outcome:
+        folder, secrets = Path(tempfile.mkdtemp(dir=self._scratch)), self.grants.secrets
         with (
-            Log(folder / "run.log", self.grants.secrets, echo) as log,
-            self.sandbox(recipe, log, fresh=fresh) as (sandbox, failed_build),
+            Log(folder / "run.log", secrets, manner.echo) as log,
+            self.sandbox(recipe, log, manner) as (sandbox, failed_build),
         ):
             log_start = 0 if failed_build else log.size
             ending = failed_build or self._run_command(recipe, sandbox, log)
-            collector = Collector(
-                sandbox.container, folder / "artifacts", self.limits.artifacts, self.grants.secrets
-            )
-            collector.collect(sandbox.written())
-        results = possible_results(collector.artifacts)
+            room = self._limits.artifacts
+            found = collect(sandbox, manner.collect, folder / "artifacts", room, secrets)
+            drawn = _fetch_drawn(sandbox, folder) if recipe.feed is not None else None
+            if self._in_series and manner.keep and not self._is_plain(manner):
+                self._take_warmth(recipe, sandbox)
+        results = possible_results(found.artifacts)
         return Outcome(
             **asdict(judge(log.path, ending, recipe.rules, results, log_start)),
             judge=edition(),
             ending=ending,
             seconds=round(log.seconds, 3),
             log_start=log_start,
-            left_out=tuple(collector.left_out),
+            left_out=tuple(found.left_out),
             log=log.path,
-            artifacts=collector.artifacts,
+            artifacts=found.artifacts,
+            drawn=drawn,
         )
 
     @contextmanager
     def sandbox(
-        self, recipe: Recipe, log: Log, *, fresh: bool = False
+        self, recipe: Recipe, log: Log, manner: Manner = _USUAL
     ) -> Iterator[tuple[Sandbox, Ending | None]]:
         """A container that is ready for the command, and the build step's ending if that failed."""
-        plain = fresh or bool(self.grants)
-        with prepared_tree(self.engine, self.image, recipe, plain=plain) as prepared:
-            layer = prepared and prepared.find()
-            spec = ContainerSpec(
-                image=layer or self.image.id,
-                platform=self.image.platform,
-                entrypoint=kit.ENTRYPOINT,
-                volume=None if prepared else SOURCE_ROOT,  # a layer would leave a volume out
-                memory=recipe.memory,
-                grants=self.grants,
-            )
-            with throwaway(self.engine, spec) as container:
-                if not layer:
-                    worktree = kit.worktree_entries(read_source(recipe.worktree, self.limits))
-                    container.put(tar_chunks(itertools.chain(kit.kit_entries(recipe), worktree)))
-                with container.started() as stream:
-                    sandbox = Sandbox(container, stream, network=self.grants.network)
-                    failed_build = None
-                    if prepared and layer:
-                        prepared.recall_build(log)
-                    else:
-                        failed_build = self._prepare(recipe, sandbox, log, prepared)
-                    if recipe.overlay and not failed_build:
-                        container.put(tar_chunks(kit.overlay_entries(recipe.overlay)))
-                    yield sandbox, failed_build
+        with ExitStack() as stack:
+            sandbox, failed_build = self._built(recipe, log, manner, stack)
+            if not failed_build and (entries := kit.after_build(recipe)):
+                sandbox.put(entries)
+            yield sandbox, failed_build
 
-    def environment(self, recipe: Recipe) -> dict[str, str]:
-        """The command's variables."""
-        return recipe.env | (recipe.seed.env if recipe.seed else {}) | self.grants.secrets
+    def _is_plain(self, manner: Manner) -> bool:
+        # A layer would miss what a build wrote to a volume of the image, and might hold a secret.
+        return manner.fresh or bool(self.grants) or self.image.has_volumes
 
-    def _prepare(
-        self, recipe: Recipe, sandbox: Sandbox, log: Log, prepared: Prepared | None
-    ) -> Ending | None:
+    def _built(
+        self, recipe: Recipe, log: Log, manner: Manner, stack: ExitStack
+    ) -> tuple[Sandbox, Ending | None]:
+        if not recipe.build or self._is_plain(manner):
+            return self._build(recipe, log, manner, stack, None)
+        built = stack.enter_context(prepared(self.engine, self.image, build_key(recipe)))
+        with built.making():
+            layer = built.find()
+            if layer is None and manner.keep:
+                return self._build(recipe, log, manner, stack, built)
+        if layer is None:
+            return self._build(recipe, log, manner, stack, None)
+        built.recall_build(log)
+        return self._take(Start(layer, self.image.platform, recipe.memory), manner, stack), None
+
+    def _build(
+        self, recipe: Recipe, log: Log, manner: Manner, stack: ExitStack, keep_as: Prepared | None
+    ) -> tuple[Sandbox, Ending | None]:
+        """From the unbuilt tree, whatever was built before: times of files are never trusted."""
+        start = self._unbuilt(recipe, manner, stack, in_volume=keep_as is None)
+        sandbox = self._take(start, manner, stack)
+        sandbox.delete(kit.deleted(recipe))
+        if entries := kit.before_build(recipe) + ([] if manner.fresh else self._warm_cache):
+            sandbox.put(entries)
         if recipe.build:
             build, env = ("/bin/sh", "-c", recipe.build), recipe.env | self.grants.secrets
             timeout = recipe.timeout and patience(recipe.timeout)
             with log.step():
                 ending = sandbox.run(build, recipe.folder, env, timeout, log.write)
             if ending != Ending(exit_status=0):
-                return replace(ending, in_build=True)
+                return sandbox, replace(ending, in_build=True)
             sandbox.forget_written()
-        if prepared:
-            prepared.keep(sandbox.container, log, self.limits.cache)
-        return None
+        if keep_as:
+            keep_as.keep(sandbox, log, self._limits.cache)
+        return sandbox, None
+
+    def _unbuilt(self, recipe: Recipe, manner: Manner, stack: ExitStack, in_volume: bool) -> Start:
+        image = self.image
+        plain = Start(
+            image.id, image.platform, recipe.memory, recipe.worktree, in_volume, self._limits
+        )
+        if manner.fresh or image.has_volumes or not self._is_large(recipe.worktree):
+            return plain
+        tree = stack.enter_context(prepared(self.engine, image, tree_key(recipe)))
+        with tree.making():
+            if not tree.find():
+                # Without the grants, so that nothing of them can be in it.
+                with opened(self.engine, plain._replace(in_volume=False), Grants()) as sandbox:
+                    tree.keep(sandbox, None, self._limits.cache)
+            layer = tree.find()
+        return Start(layer, image.platform, recipe.memory) if layer else plain
+
+    def _is_large(self, tree: Worktree) -> bool:
+        files, size = _LARGE_FOR_MANY if self._in_series else _LARGE_FOR_ONE
+        return tree.files > files or tree.size > size
+
+    def _take(self, start: Start, manner: Manner, stack: ExitStack) -> Sandbox:
+        sandbox = stack.enter_context(self._starter.take(start))
+        sandbox.cancelled = manner.cancelled
+        return sandbox
 
     def _run_command(self, recipe: Recipe, sandbox: Sandbox, log: Log) -> Ending:
-        env = self.environment(recipe)
+        env = recipe.variables | self.grants.secrets
         with log.step():
             return sandbox.run(recipe.command, recipe.folder, env, recipe.timeout, log.write)
+
+    def _take_warmth(self, recipe: Recipe, sandbox: Sandbox) -> None:
+        """The cache finds objects by the content of their sources, so it cannot go stale."""
+        if (key := build_key(recipe)) in self._warmed_by:
+            return
+        self._warmed_by.add(key)
+        entries, room = [], _LARGEST_WARM_CACHE
+        for entry in sandbox.get(sandbox.compiled()):
+            if entry.kind is Kind.FILE and (room := room - entry.size) >= 0:
+                entries.append(entry._replace(path=entry.path[1:], content=tuple(entry.content)))
+        self._warm_cache = entries or self._warm_cache
+
+
+def _fetch_drawn(sandbox: Sandbox, folder: Path) -> Path:
+    from repro.answers import DRAWN  # late, as most runs have no use for that package
+
+    with (folder / "drawn").open("xb") as file:
+        for entry in sandbox.get(sandbox.written([DRAWN])):
+            file.writelines(entry.content)
+    return folder / "drawn"

@@ -1,13 +1,18 @@
 """Our end of the conversation with `wrapper.sh` in one running container."""
 
+import itertools
 import os
 import shlex
+import tarfile
+import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 
+from repro.archive import Entry, entries_of, tar_chunks
 from repro.engine.containers import HOST_NAME, STDOUT, Container, Stream
-from repro.errors import EngineError
-from repro.model import SOURCE_ROOT, Ending
+from repro.errors import Cancelled, EngineError
+from repro.model import Ending
 from repro.runner.kit import in_container
 from repro.runner.masking import unfinished
 
@@ -24,7 +29,10 @@ FIXED_ENVIRONMENT = {
     "USER": "root",
 }
 _SECONDS_TO_FLUSH = 3
+_SECONDS_BETWEEN_LOOKS = 0.02  # at whether the run is still wanted
 _LONGEST_ANSWER = 64 * 2**20
+_MOST_CHUNKS_BY_STDIN = 8
+_MOST_PATHS_A_LINE = 200
 _KILLED = 128 + 9
 
 
@@ -33,9 +41,12 @@ class _WrapperGone(Exception):
 
 
 class Sandbox:
+    """Files go in and out through the image's `tar` if they can: the engine's copy takes 40 ms."""
+
     def __init__(self, container: Container, stream: Stream, *, network: bool) -> None:
         self.container = container
         self.alive = True
+        self.cancelled: threading.Event | None = None
         self._stream = stream
         self._unread = b""
         self._complaint = b""  # the runtime's, when it cannot start the wrapper
@@ -43,6 +54,7 @@ class Sandbox:
         self._marker = b"\0" + token.encode()
         hosts = f"echo 127.0.0.1 localhost {HOST_NAME} {'>>' if network else '>'}/etc/hosts"
         stream.send(f"repro_marker={token}; {hosts}\n".encode())
+        self._has_tar = self._ask("repro_has_tar") == b"0"
 
     def run(
         self,
@@ -56,8 +68,9 @@ class Sandbox:
         assignments = [f"{name}={value}" for name, value in {**FIXED_ENVIRONMENT, **env}.items()]
         self._say("repro_run", in_container(folder), *assignments, "--", *command)
         try:
-            self._read(sink, None if timeout is None else time.monotonic() + timeout)
-            status, stopped, oom_kills = map(int, self._answer().split())
+            for data in self._output(None if timeout is None else time.monotonic() + timeout):
+                sink(data)
+            status, stopped, oom_kills = map(int, b"".join(self._output()).split())
         except (_WrapperGone, ValueError):
             self.alive = False
             if self.container.ran_out_of_memory():
@@ -65,21 +78,67 @@ class Sandbox:
             raise self._fault() from None
         return Ending(status, timed_out=bool(stopped), out_of_memory=bool(oom_kills))
 
+    def put(self, entries: Iterable[Entry]) -> None:
+        """Their paths start at the root."""
+        rest = tar_chunks(entries)
+        start = list(itertools.islice(rest, _MOST_CHUNKS_BY_STDIN))
+        if self._has_tar and len(start) < _MOST_CHUNKS_BY_STDIN:
+            self._say("repro_put", str(sum(map(len, start))))
+            self._stream.send(b"".join(start))
+            if self._answer() == b"0":
+                return
+        self.container.put(itertools.chain(start, rest))
+
+    def delete(self, paths: Sequence[str]) -> None:
+        for batch in _batches(paths):
+            said = bytearray()
+            if self.run(("rm", "-f", *batch), ".", {}, None, said.extend).exit_status:
+                raise EngineError(f"could not delete files: {said.decode(errors='replace')}")
+
+    def get(self, paths: Sequence[str]) -> Iterator[Entry]:
+        """Those files, each under its absolute path, less the ones that cannot be had."""
+        try:
+            for batch in _batches(paths):
+                yield from self._get_by_tar(batch) if self._has_tar else self._get_singly(batch)
+        except tarfile.TarError as error:
+            raise EngineError(f"a copy out of the container was broken: {error}") from error
+
+    def written(self, paths: Sequence[str]) -> list[str]:
+        """The files at or under those paths that a run wrote, programs aside."""
+        return self._list("repro_written", *paths) if paths and self.alive else []
+
+    def compiled(self) -> list[str]:
+        """The files that the compiler cache has gained."""
+        return self._list("repro_compiled") if self.alive else []
+
+    def note_birth(self) -> None:
+        self._stream.send(b": >/repro/born\n")
+
     def forget_written(self) -> None:
         """Count what has been written so far as part of the worktree."""
-        self._say("repro_stamp")
-        self.written("/repro/stamp")  # its answer says that the stamp is made
+        self._ask("repro_stamp")
 
-    def written(self, folder: str = SOURCE_ROOT) -> list[str]:
-        """The files that were written in the worktree, programs aside."""
-        if not self.alive:
-            return []
-        self._say("repro_written", folder)
-        try:
-            paths = os.fsdecode(self._answer()).split("\0")
-        except _WrapperGone:
-            raise self._fault() from None
-        return sorted({path.removeprefix(f"{SOURCE_ROOT}/") for path in paths if path})
+    def _get_by_tar(self, paths: Sequence[str]) -> Iterator[Entry]:
+        self._say("repro_get", *(path[1:] for path in paths))
+        with self._minding_the_wrapper():
+            tar = self._output()
+            for entry in entries_of(tar):
+                yield entry._replace(path=f"/{entry.path}")
+            for _padding in tar:
+                pass
+
+    def _get_singly(self, paths: Sequence[str]) -> Iterator[Entry]:
+        for path in paths:
+            with closing(self.container.get(path)) as tar:
+                for entry in itertools.islice(entries_of(tar), 1):
+                    yield entry._replace(path=path)
+
+    def _list(self, *question: str) -> list[str]:
+        return sorted(set(filter(None, os.fsdecode(self._ask(*question)).split("\0"))))
+
+    def _ask(self, *words: str) -> bytes:
+        self._say(*words)
+        return self._answer()
 
     def _say(self, *words: str) -> None:
         line = shlex.join(words).replace("\n", "'\"$repro_newline\"'")
@@ -87,30 +146,30 @@ class Sandbox:
 
     def _answer(self) -> bytes:
         answer = bytearray()
-
-        def add(data: bytes) -> None:
-            answer.extend(data)
-            if len(answer) > _LONGEST_ANSWER:
-                raise EngineError("the run wrote too many files to list")
-
-        self._read(add)
+        with self._minding_the_wrapper():
+            for data in self._output():
+                answer += data
+                if len(answer) > _LONGEST_ANSWER:
+                    raise EngineError("the run wrote too many files to list")
         return bytes(answer)
 
-    def _read(self, sink: Sink, stop_at: float | None = None) -> None:
-        """Pass on the output up to the next marker. At `stop_at`, tell the job to stop."""
+    def _output(self, stop_at: float | None = None) -> Iterator[bytes]:
+        """What comes before the next marker. At `stop_at`, the job is told to stop."""
         while (end := self._unread.find(self._marker)) < 0:
-            self._pass_on(sink, unfinished(self._unread, [self._marker]))
+            if data := self._take(unfinished(self._unread, [self._marker])):
+                yield data
+            if self.cancelled and self.cancelled.is_set():
+                raise Cancelled
             if stop_at is not None and time.monotonic() >= stop_at:
                 self._stream.send(b"\n")
                 stop_at = time.monotonic() + _SECONDS_TO_FLUSH
-            self._receive(None if stop_at is None else max(stop_at - time.monotonic(), 0.001))
-        self._pass_on(sink, end)
-        self._unread = self._unread[len(self._marker) :]
+            self._receive(_SECONDS_BETWEEN_LOOKS if self.cancelled or stop_at else None)
+        if data := self._take(end + len(self._marker))[:end]:
+            yield data
 
-    def _pass_on(self, sink: Sink, size: int) -> None:
+    def _take(self, size: int) -> bytes:
         data, self._unread = self._unread[:size], self._unread[size:]
-        if data:
-            sink(data)
+        return data
 
     def _receive(self, timeout: float | None) -> None:
         pieces = self._stream.receive(timeout)
@@ -120,6 +179,13 @@ class Sandbox:
         errors = b"".join(data for channel, data in pieces if channel != STDOUT)
         self._complaint = (self._complaint + errors)[-500:]
 
+    @contextmanager
+    def _minding_the_wrapper(self) -> Iterator[None]:
+        try:
+            yield
+        except _WrapperGone:
+            raise self._fault() from None
+
     def _fault(self) -> EngineError:
         if complaint := self._complaint.decode(errors="replace").strip():
             return EngineError(f"the container could not start: {complaint}")
@@ -127,3 +193,7 @@ class Sandbox:
             "the container stopped before the run ended, so there is no verdict",
             "Something killed it, or the engine went down.",
         )
+
+
+def _batches(paths: Sequence[str]) -> Iterator[Sequence[str]]:
+    return (paths[i : i + _MOST_PATHS_A_LINE] for i in range(0, len(paths), _MOST_PATHS_A_LINE))

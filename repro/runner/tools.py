@@ -7,13 +7,10 @@ import subprocess
 from pathlib import Path
 
 from repro import machine
-from repro.archive import tar_chunks
 from repro.engine.connection import Engine
-from repro.engine.containers import ContainerSpec, throwaway
 from repro.engine.images import LocalImage
-from repro.model import Job
-from repro.runner.kit import ENTRYPOINT, kit_entries
-from repro.runner.sandbox import Sandbox
+from repro.model import Grants
+from repro.runner.starting import Start, opened
 
 VERSION_COMMANDS = {
     "icarus": "iverilog -V",
@@ -38,16 +35,12 @@ def image_tools(engine: Engine, image: LocalImage) -> dict[str, str]:
 
 def probe_tools(engine: Engine, image: LocalImage) -> dict[str, str]:
     versions = {}
-    spec = ContainerSpec(image.id, image.platform, ENTRYPOINT)
-    with throwaway(engine, spec) as container:
-        container.put(tar_chunks(kit_entries(Job(command=(), folder="."))))
-        with container.started() as stream:
-            sandbox = Sandbox(container, stream, network=False)
-            for tool, command in VERSION_COMMANDS.items():
-                said = bytearray()
-                ending = sandbox.run(command.split(), "..", {}, _SECONDS_TO_ANSWER, said.extend)
-                if ending.exit_status == 0 and (version := version_in(said.decode("latin-1"))):
-                    versions[tool] = version
+    with opened(engine, Start(image.id, image.platform), Grants()) as sandbox:
+        for tool, command in VERSION_COMMANDS.items():
+            said = bytearray()
+            ending = sandbox.run(command.split(), "..", {}, _SECONDS_TO_ANSWER, said.extend)
+            if ending.exit_status == 0 and (version := version_in(said.decode("latin-1"))):
+                versions[tool] = version
     return versions
 
 

@@ -1,12 +1,40 @@
 # shellcheck shell=sh disable=SC2154
 # Process 1 of every container. It obeys the lines on its stdin, and ends when that closes.
-# It needs nothing but a POSIX shell, and uses `sleep`, `find` and `stdbuf` where they exist.
+# It needs nothing but a POSIX shell, and uses `tar`, `find`, `stdbuf` and the like where they exist.
 # Its answers go to stdout behind $repro_marker, so that they cannot overtake a job's output.
 
 exec 3<&0 </dev/null 2>/dev/null
 # shellcheck disable=SC2034 # the lines on stdin use it
 repro_newline='
 '
+
+repro_answer() {
+  printf '%s\000%s' "$*" "$repro_marker"
+}
+
+# repro_put SIZE
+# Unpacks the tar that follows on stdin, and answers with a status.
+repro_put() {
+  head -c "$1" <&3 | {
+    tar -xof - -C / >/dev/null
+    repro_status=$?
+    cat >/dev/null
+    exit "$repro_status"
+  }
+  repro_answer $?
+}
+
+# repro_get PATH...
+# Answers with a tar of them. The paths start at the root, without their first slash.
+repro_get() {
+  tar -cf - -C / "$@"
+  repro_answer
+}
+
+repro_has_tar() {
+  command -v tar >/dev/null && command -v head >/dev/null && command -v cat >/dev/null
+  repro_answer $?
+}
 
 # repro_run FOLDER [NAME=VALUE]... -- COMMAND...
 # Answers with the exit status, whether it was told to stop, and the out-of-memory kills so far.
@@ -20,8 +48,8 @@ repro_run() {
   repro_stopped=0
   [ -e /repro/stopped ] && repro_stopped=1
   repro_let_stragglers_finish
-  printf '\000%s%s %s %s\000%s' \
-    "$repro_marker" "$repro_status" "$repro_stopped" "$(repro_oom_kills)" "$repro_marker"
+  repro_answer
+  repro_answer "$repro_status" "$repro_stopped" "$(repro_oom_kills)"
 }
 
 repro_exec() {
@@ -84,22 +112,33 @@ repro_stamp() {
   echo >/repro/stamp
   # shellcheck disable=SC3013
   until [ /repro/tick -nt /repro/stamp ]; do echo >/repro/tick || break; done
+  repro_answer
 }
 
-# repro_written FOLDER
+# repro_written PATH...
 # Answers with the files that were written there, programs aside, each ended by a NUL.
 repro_written() {
-  find "$1" -type f -newer /repro/stamp ! -perm -100 -print0 || repro_find "$1"
-  printf '\000%s' "$repro_marker"
+  if command -v find >/dev/null; then
+    find "$@" -type f -newer /repro/stamp ! -perm -100 -print0
+  else
+    repro_find "$@"
+  fi
+  repro_answer
+}
+
+# The same for what the compiler cache has gained since the worktree came.
+repro_compiled() {
+  find "${CCACHE_DIR:-/root/.cache/ccache}" -type f -newer /repro/born ! -name stats -print0
+  repro_answer
 }
 
 repro_find() {
-  for repro_path in "$1"/* "$1"/.[!.]* "$1"/..?*; do
+  for repro_path; do
     # shellcheck disable=SC3013
     if [ -L "$repro_path" ]; then
       continue
     elif [ -d "$repro_path" ]; then
-      repro_find "$repro_path"
+      repro_find "$repro_path"/* "$repro_path"/.[!.]* "$repro_path"/..?*
     elif [ -f "$repro_path" ] && [ ! -x "$repro_path" ] && [ "$repro_path" -nt /repro/stamp ]; then
       printf '%s\000' "$repro_path"
     fi

@@ -10,6 +10,7 @@ from repro.engine.images import LocalImage
 from repro.errors import ReplayError, ReproError
 from repro.model import Grants, Outcome, Record, Verdict
 from repro.records import folder as records
+from repro.runner import Manner
 from repro.workflows.advice import advise
 from repro.workflows.capture import capture
 from repro.workflows.image import keep_image, project_image, pull_references
@@ -34,7 +35,7 @@ def record(
     captured = capture(session, command, config, grants, cwd)
     image, local = project_image(session, config)
     recipe = captured.recipe(image)
-    outcome = session.runner(local, grants).run(recipe, echo=session.observer.output)
+    outcome = session.runner(local, grants).run(recipe, Manner(echo=session.observer.output))
     advise(session.observer, recipe, outcome, captured.snapshot)
 
     made = Record(

@@ -6,7 +6,7 @@ from repro.config import Config
 from repro.errors import ReplayError
 from repro.judge import agree_so_far, check_rules, first_parting
 from repro.model import Grants, Image, Job, Outcome, Recipe, Record, Verdict
-from repro.runner import Runner, patience
+from repro.runner import Manner, Runner, patience
 from repro.workflows.image import exact_image, project_image
 from repro.workflows.results import Attempt, Replay
 from repro.workflows.session import Session
@@ -27,10 +27,8 @@ def replay(
     record = opened.record
     runner, other_image = runner_for(session, opened, grants or Grants(), image)
     recipe = patient_recipe(record, timeout)
-    attempts = tuple(
-        compare(record.outcome, runner.run(recipe, fresh=fresh, echo=session.observer.rerun_output))
-        for _ in range(repeat)
-    )
+    manner = Manner(fresh=fresh, echo=session.observer.rerun_output)
+    attempts = tuple(compare(record.outcome, runner.run(recipe, manner)) for _ in range(repeat))
     return Replay(record.path, record.outcome, attempts, record.recipe.image, other_image)
 
 

@@ -37,7 +37,9 @@ class Session(ExitStack):
 
         return self.enter_context(connect())
 
-    def runner(self, image: "LocalImage", grants: Grants) -> "Runner":
+    def runner(self, image: "LocalImage", grants: Grants, ahead: int = 0) -> "Runner":
         from repro.runner import Runner
 
-        return Runner(self.engine, image, self.scratch, grants, self.limits)
+        return self.enter_context(
+            Runner(self.engine, image, self.scratch, grants, self.limits, ahead)
+        )

@@ -32,7 +32,8 @@ def shell(
         env = (
             FIXED_ENVIRONMENT
             | {"TERM": os.environ.get("TERM", "dumb")}
-            | runner.environment(recipe)
+            | recipe.variables
+            | runner.grants.secrets
         )
         folder = in_container(recipe.folder)
         return interact(sandbox.container, ("/bin/sh", "-c", _BEST_SHELL), folder, env)

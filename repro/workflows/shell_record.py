@@ -10,6 +10,7 @@ from repro.model import Ending, Grants, Image, Outcome, Recipe, Record, Summary,
 from repro.observer import Observer
 from repro.records import shell_record
 from repro.records.shell_record import ShellRecord
+from repro.runner import Manner
 from repro.runner.tools import version_in
 from repro.workflows.capture import origin_of
 from repro.workflows.image import project_image
@@ -51,8 +52,8 @@ def replay_shell_record(
         image=image,
         worktree=snapshot.worktree,
     )
-    runner, echo = session.runner(local, grants), session.observer.rerun_output
-    attempts = tuple(_compare(old, runner.run(recipe, echo=echo)) for _ in range(repeat))
+    runner, manner = session.runner(local, grants), Manner(echo=session.observer.rerun_output)
+    attempts = tuple(_compare(old, runner.run(recipe, manner)) for _ in range(repeat))
     recorded = Summary(Verdict.FAIL, old.result, judge="", ending=Ending(1), seconds=0)
     result = Replay(path, recorded, attempts)
     if save and result.reproduced:
