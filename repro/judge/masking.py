@@ -66,11 +66,12 @@ def _mask(match: re.Match[str]) -> str:
 
 @cache
 def _patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
-    tokens = rf"""
+    # No token starts at a blank or within a word, and saying so first is quicker.
+    tokens = rf"""(?!\ |(?<=\w)[a-zA-Z][^.]) (?:
         (?P<kept>{_KEPT})
       | (?P<lead>{_BEFORE_VALUE})?(?:{_VALUE}|(?(lead){_LETTERS}|(?!)))
       | (?P<instance>{_INSTANCE})\d+\b
-    """
+    )"""
     # The length of a list of values is a value too, and so is the padding before one.
     runs = r"(?:(?<=[\[(]) |(?<=\w[=@]) )?#(?:(?:,? ?\.\.\.,? ?|, ?| )?#)*(?:, \.\.\.)?"
     return re.compile(tokens, re.VERBOSE), re.compile(runs)

@@ -45,17 +45,21 @@ class Events:
         self.rules_for = lru_cache(maxsize=4096)(self._rules_for)
 
     def telling_fields(self) -> set[str]:
-        """Events that agree in these fields fold into one signal, or are none."""
-        names = [TYPE, CASE, STEP, _WORDS]
-        for rule in self._rules:
-            names += [*rule.when, *rule.unless, *_PLACEHOLDER.findall(rule.message)]
-        return {spelling for name in names for spelling in name.split("|")}
+        """Events that agree in these fields meet the same rule."""
+        conditions = (name for rule in self._rules for name in (*rule.when, *rule.unless))
+        return set("|".join([TYPE, CASE, _WORDS, *conditions]).split("|"))
+
+    def stands_for_its_like(self, event: Facts) -> bool:
+        """Whether they fold too. They may not if the message names another field."""
+        rule = self._rule_of(event)
+        named = "|".join(_PLACEHOLDER.findall(rule.message)) if rule else ""
+        return not named or self.telling_fields().issuperset(named.split("|"))
 
     def add(self, event: Facts, file: str, pointer: str, line: int | None, count: int = 1) -> None:
         rule = self._rule_of(event)
         if rule is None:
             return
-        headline = _PLACEHOLDER.sub(lambda name: text_of(event, name[1]) or "?", rule.message)
+        headline = _PLACEHOLDER.sub(lambda name: _named(event, name[1]), rule.message)
         words = text_of(event, _WORDS)
         key = (rule.severity, headline, text_of(event, CASE), _NUMBER.sub("#", words or ""))
         if key not in self._signals:
@@ -115,6 +119,11 @@ class Events:
 def text_of(event: Facts, spellings: str) -> str | None:
     plain = (value for value in _values(event, spellings) if not isinstance(value, dict | list))
     return next(map(str, plain), None)
+
+
+def _named(event: Facts, name: str) -> str:
+    spellings = next((each for each in (TYPE, CASE, STEP) if each.startswith(f"{name}|")), name)
+    return text_of(event, spellings) or "?"
 
 
 def _values(event: Facts, spellings: str) -> Iterator[Any]:

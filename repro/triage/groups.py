@@ -1,6 +1,6 @@
 """Which failures are the same bug."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from math import inf
 from pathlib import Path
@@ -89,7 +89,7 @@ def group_members(runs: Iterable[Member | Unreadable], rules: Sequence[GroupRule
 
 def compared(now: Grouping, before: Grouping, since: Path) -> Grouping:
     """With each group marked as new or not."""
-    known: Collection[str] = {group.fingerprint for group in before.groups}
+    known = {group.fingerprint for group in before.groups}
     groups = (
         Group(group.fingerprint, group.name, group.members, new=group.fingerprint not in known)
         for group in now.groups
@@ -106,7 +106,7 @@ class _Rule:
 
 def _identity(signature: str, rules: Sequence[_Rule]) -> tuple[str, str | None]:
     """The fingerprint and the name of a failure's group."""
-    text = signature.encode()
+    text = signature.encode(errors="replace")
     rule = next((rule for rule in rules if rule.match.search(text)), None)
     if rule is None:
         return fingerprint(signature), None

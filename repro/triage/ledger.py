@@ -31,6 +31,7 @@ class LedgerReader:
         self._last: deque[tuple[int, bytes]] = deque(maxlen=most_in_timeline)
         self._broken: list[tuple[int, bytes]] = []
         self._broken_count = 0
+        self._has_events = False
         fields = events.telling_fields()
         skim = _skim_type({*fields, *(f"{top}.{name}" for top in HOLDERS for name in fields)})
         self._skim = msgspec.json.Decoder(skim).decode
@@ -56,7 +57,7 @@ class LedgerReader:
                 Severity.WARN,
                 one_line(message, self._broken_count),
                 line,
-                "broken_line",
+                "broken_line" if self._has_events else "broken_file",
                 pointers=tuple(line_pointer(self._name, number) for number, _ in self._broken),
                 actual={"text": text.decode(errors="replace")},
             )
@@ -67,6 +68,7 @@ class LedgerReader:
 
     def _read_block(self, lines: list[bytes], first_number: int) -> None:
         skims = _skimmed(lines, self._skim, self._odd)
+        self._has_events = self._has_events or any(_parsed(line) for line in lines)
         types = list(map(self._type_of, skims))
         wanted = {name for name in set(types) if not name or self._events.rules_for(str(name))}
         alike: dict[Any, list[int]] = {}
@@ -74,13 +76,18 @@ class LedgerReader:
             skim = skims[index]
             alike.setdefault(index if skim is self._odd else skim, []).append(index)
         for indices in alike.values():
-            self._read_line(lines[indices[0]], first_number + indices[0], len(indices))
+            first = _parsed(lines[indices[0]]) if len(indices) > 1 else None
+            if first and self._events.stands_for_its_like(first):
+                self._read_line(lines[indices[0]], first_number + indices[0], len(indices))
+            else:
+                for index in indices:
+                    self._read_line(lines[index], first_number + index)
 
-    def _read_line(self, line: bytes, number: int, times: int) -> None:
+    def _read_line(self, line: bytes, number: int, times: int = 1) -> None:
         if (event := _parsed(line)) is not None:
             self._events.add(event, self._name, line_pointer(self._name, number), number, times)
         elif line.decode("utf-8-sig", errors="replace").strip():
-            self._broken_count += times
+            self._broken_count += 1
             if len(self._broken) < _MOST_POINTERS:
                 self._broken.append((number, line.strip()[:_SHOWN_BYTES]))
 

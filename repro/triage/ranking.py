@@ -47,17 +47,15 @@ def triage_run(run: Run, options: Options) -> Triage:
     signals = [
         *(signal for reading in readings for signal in reading.signals),
         *(signal for reading in readings for signal in reading.endings),
-        *(_cut_off(name) for name in run.cut_off),
+        *_shortcomings(run),
         *(_circumstances(run.record) if run.record else ()),
     ]
     signals.sort(key=lambda signal: -signal.severity)
-    failed = [reading for reading in readings if reading.verdict is not Verdict.PASS]
-    verdict = (failed or readings)[0].verdict
-    timeline = readings[-1].timeline if run.ledgers else []
-    timeline = timeline or (failed or readings)[0].timeline
+    telling = min(readings, key=lambda reading: reading.verdict is Verdict.PASS)
+    timeline = (readings[-1].timeline if run.ledgers else None) or telling.timeline
     return Triage(
         run.path,
-        run.record.outcome.verdict if run.record else verdict,
+        run.record.outcome.verdict if run.record else telling.verdict,
         run.record.outcome.ending.exit_status if run.record else None,
         tuple(signals[: options.max_signals]),
         max(0, len(signals) - options.max_signals),
@@ -69,8 +67,14 @@ def _of_ledgers(run: Run, options: Options) -> _Reading:
     from repro.triage.harness import read_ledgers
 
     signals, timeline = read_ledgers(run, options.event_rules, options.max_timeline)
-    failed = any(signal.severity is Severity.ERROR for signal in signals)
-    return _Reading(Verdict.FAIL if failed else Verdict.PASS, signals, [], timeline)
+    if any(signal.severity is Severity.ERROR for signal in signals):
+        return _Reading(Verdict.FAIL, signals, [], timeline)
+    unread = tuple(s.pointers[0] for s in signals if s.event_type == "broken_file")
+    if unread and not run.record:
+        message = "the run cannot be called a pass, as some of its results cannot be read"
+        doubt = Signal(Severity.ERROR, message, event_type="no_verdict", pointers=unread)
+        return _Reading(Verdict.ERROR, signals, [doubt], timeline)
+    return _Reading(Verdict.PASS, signals, [], timeline)
 
 
 def _of_log(run: Run, name: str, options: Options) -> _Reading:
@@ -137,9 +141,14 @@ def _ending(judgement: Judgement, log: str, last_line: int | None) -> Signal:
     return signal_of(judgement.signature, Severity.ERROR, kind, log, last_line)
 
 
-def _cut_off(name: str) -> Signal:
-    message = one_line(f"{name} is cut off, and was read as far as it goes")
-    return Signal(Severity.WARN, message, event_type="broken_file", pointers=(name,))
+def _shortcomings(run: Run) -> Iterator[Signal]:
+    for name in run.cut_off:
+        message = one_line(f"{name} is cut off, and was read as far as it goes")
+        yield Signal(Severity.WARN, message, event_type="broken_file", pointers=(name,))
+    names = (*run.logs, *run.ledgers)
+    if not (run.record or any(run.files[name].stat().st_size for name in names)):
+        message = one_line(f"there is nothing in {some_of(names)}")
+        yield Signal(Severity.WARN, message, event_type="empty_run", pointers=names)
 
 
 def _circumstances(record: Record) -> Iterator[Signal]:

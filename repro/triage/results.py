@@ -10,6 +10,7 @@ from repro.triage.events import CASE, STEP, text_of
 from repro.triage.ledger import parse_json
 from repro.triage.signals import Facts
 
+_LISTS = ("cases", "results", "tests")
 _STATUS = "status|result"
 _EXIT_CODE = "exit_code|exit_status|exit|rc|returncode"
 _WITHOUT_HEADER = ("step_id", "exit_code", "duration_seconds", "stdout_log", "stderr_log")
@@ -22,10 +23,13 @@ class Entry(NamedTuple):
 
 
 def cases_in(file: Path) -> Iterator[Entry]:
-    """A list, or an object by case; at the top, or under `cases`. Raises ValueError if neither."""
+    """A list, or an object by case; at the top, or under `cases`. Else raises ValueError."""
     table, base = parse_json(file.read_bytes()), ""
     if isinstance(table, dict):
-        key = next((key for key in ("cases", "results", "tests") if key in table), None)
+        key = next((key for key in _LISTS if isinstance(table.get(key), list | dict)), None)
+        if key is None and text_of(table, _STATUS):
+            yield Entry(_case(table, "1"), "")
+            return
         table, base = (table[key], f"/{key}") if key else (table, "")
     if not isinstance(table, list | dict):
         raise ValueError("it holds no list of cases")
@@ -35,8 +39,7 @@ def cases_in(file: Path) -> Iterator[Entry]:
         if isinstance(case, str) and isinstance(key, str):
             case = {"status": case}
         if isinstance(case, dict):
-            name = text_of(case, f"{CASE}|name|id|test") or str(key)
-            yield Entry({**case, "event_type": "case_result", "case_id": name}, fragment)
+            yield Entry(_case(case, str(key)), fragment)
         elif isinstance(table, list):
             yield Entry(None, fragment)
 
@@ -59,6 +62,11 @@ def steps_in(file: Path) -> Iterator[Entry]:
             yield Entry(_step(dict(zip(header, cells, strict=False))), f"#L{number}", number)
     if skipped and not header:
         raise ValueError("it needs tabs between columns, and a header with status or exit_code")
+
+
+def _case(fields: Facts, key: str) -> Facts:
+    name = text_of(fields, f"{CASE}|name|id|test") or key
+    return {**fields, "event_type": "case_result", "case_id": name}
 
 
 def _rows(file: Path) -> Iterator[tuple[int, list[str]]]:
