@@ -1,5 +1,6 @@
 """`repro triage`, `repro group` and `repro report`."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -70,8 +71,11 @@ def group(paths: Runs, new_since: NewSince = None, as_json: Json = False) -> Non
 
     project = config.load(Path.cwd())
     options = Options(event_rules=project.event, log_rules=project.rules)
+    cores = min(os.cpu_count() or 1, 8)  # more would only wait for this one
     with console.open_session(limits=project.limits) as session:
-        found = group(session, paths, project.group, new_since=new_since, options=options)
+        found = group(
+            session, paths, project.group, new_since=new_since, options=options, processes=cores
+        )
     _name_the_unreadable(found)
     console.report(groups.as_json(found), groups.as_text(found), as_json)
     raise typer.Exit(1 if found.new else 0)

@@ -12,7 +12,7 @@ from repro.triage.run import Run
 from repro.triage.signals import Signal, Triage
 from repro.wording import shortened
 
-_CONTEXT = 5  # lines on each side
+_BEFORE, _AFTER = 4, 10  # lines; a traceback comes after its failure
 _WIDEST_LINE = 400
 _LONGEST_PATCH = 100_000
 
@@ -62,7 +62,7 @@ def _lines_pointed_at(signals: Iterable[Signal]) -> dict[str, set[int]]:
 
 
 def _excerpt(file: Path, centres: set[int]) -> Excerpt:
-    wanted = {number for line in centres for number in range(line - _CONTEXT, line + _CONTEXT + 1)}
+    wanted = {number for line in centres for number in range(line - _BEFORE, line + _AFTER + 1)}
     excerpt: Excerpt = {}
     for number, text in _lines_near(file, wanted):
         if number in wanted:

@@ -21,9 +21,9 @@ HOLDERS = ("data", "payload", "details")  # a field may stand in one of these ob
 TYPE = "event_type|event|type"
 CASE = "case_id|case"
 STEP = "step_id|step"
-_WORDS = "message|reason|error|detail|contract|invariant|validator|check"
+WORDS = "message|reason|error|detail|contract|invariant|validator|check"
 _TIME = "sim_time|time|cycle|timestamp_utc|timestamp|ts"
-_ENVELOPE = {*f"{TYPE}|{CASE}|{STEP}|{_WORDS}|schema_version|run_id".split("|"), *HOLDERS}
+_ENVELOPE = {*f"{TYPE}|{CASE}|{STEP}|{WORDS}|schema_version|run_id".split("|"), *HOLDERS}
 
 MOST_SIGNALS = 10_000
 _MOST_FACTS = 12
@@ -44,24 +44,25 @@ class Events:
         self._counts: dict[Hashable, Counter[str]] = {}  # in each file
         self.rules_for = lru_cache(maxsize=4096)(self._rules_for)
 
-    def telling_fields(self) -> set[str]:
-        """Events that agree in these fields meet the same rule."""
+    def deciding_fields(self) -> str:
+        """Events that agree in these meet the same rule."""
         conditions = (name for rule in self._rules for name in (*rule.when, *rule.unless))
-        return set("|".join([TYPE, CASE, _WORDS, *conditions]).split("|"))
+        return "|".join([TYPE, *conditions])
 
-    def stands_for_its_like(self, event: Facts) -> bool:
-        """Whether they fold too. They may not if the message names another field."""
+    def naming_fields(self, event: Facts) -> str | None:
+        """Those that then tell its signal from others, besides WORDS. None if it is no signal."""
         rule = self._rule_of(event)
-        named = "|".join(_PLACEHOLDER.findall(rule.message)) if rule else ""
-        return not named or self.telling_fields().issuperset(named.split("|"))
+        if rule is None:
+            return None
+        return "|".join([CASE, *map(_spellings, _PLACEHOLDER.findall(rule.message))])
 
     def add(self, event: Facts, file: str, pointer: str, line: int | None, count: int = 1) -> None:
         rule = self._rule_of(event)
         if rule is None:
             return
-        headline = _PLACEHOLDER.sub(lambda name: _named(event, name[1]), rule.message)
-        words = text_of(event, _WORDS)
-        key = (rule.severity, headline, text_of(event, CASE), _NUMBER.sub("#", words or ""))
+        headline = _PLACEHOLDER.sub(lambda m: text_of(event, _spellings(m[1])) or "?", rule.message)
+        words = text_of(event, WORDS)
+        key = (rule.severity, headline, text_of(event, CASE), without_numbers(words or ""))
         if key not in self._signals:
             if len(self._signals) >= MOST_SIGNALS * (1 + rule.severity):  # errors always find room
                 self.overflow += count
@@ -84,7 +85,7 @@ class Events:
         return Event(
             event_index=line,
             severity=Severity(rule.severity if rule else 0),
-            message=one_line(_joined(event_type or "event", text_of(event, f"{_WORDS}|status"))),
+            message=one_line(_joined(event_type or "event", text_of(event, f"{WORDS}|status"))),
             pointer=pointer,
             event_type=event_type,
             case_id=text_of(event, CASE),
@@ -121,9 +122,12 @@ def text_of(event: Facts, spellings: str) -> str | None:
     return next(map(str, plain), None)
 
 
-def _named(event: Facts, name: str) -> str:
-    spellings = next((each for each in (TYPE, CASE, STEP) if each.startswith(f"{name}|")), name)
-    return text_of(event, spellings) or "?"
+def without_numbers(words: str) -> str:
+    return _NUMBER.sub("#", words)
+
+
+def _spellings(name: str) -> str:
+    return next((each for each in (TYPE, CASE, STEP) if each.startswith(f"{name}|")), name)
 
 
 def _values(event: Facts, spellings: str) -> Iterator[Any]:

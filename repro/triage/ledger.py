@@ -6,22 +6,21 @@ are alike, so only the first of them in a block is read in full.
 
 import json
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from itertools import compress, count, islice
-from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from repro.triage.events import HOLDERS, TYPE, Events
+from repro.triage.events import WORDS, Events, without_numbers
 from repro.triage.signals import Event, Facts, Severity, Signal, line_pointer, one_line
+from repro.triage.skimming import getter_of, skimmer_of
 
 _BLOCK_SIZE = 1 << 18
 _LONGEST_LINE = 1 << 23
 _MOST_POINTERS = 20
 _SHOWN_BYTES = 200
-_Plain = str | int | float | bool | None
 
 
 class LedgerReader:
@@ -32,11 +31,7 @@ class LedgerReader:
         self._broken: list[tuple[int, bytes]] = []
         self._broken_count = 0
         self._has_events = False
-        fields = events.telling_fields()
-        skim = _skim_type({*fields, *(f"{top}.{name}" for top in HOLDERS for name in fields)})
-        self._skim = msgspec.json.Decoder(skim).decode
-        self._type_of = attrgetter(_attribute(TYPE.partition("|")[0]))
-        self._odd = skim()
+        self._deciding = skimmer_of(events.deciding_fields())
 
     def read(self, ledger: Path) -> None:
         number = 1
@@ -67,23 +62,34 @@ class LedgerReader:
         return [self._event(number, line) for number, line in self._last]
 
     def _read_block(self, lines: list[bytes], first_number: int) -> None:
-        skims = _skimmed(lines, self._skim, self._odd)
-        self._has_events = self._has_events or any(_parsed(line) for line in lines)
-        types = list(map(self._type_of, skims))
+        self._has_events = self._has_events or any(map(_parsed, lines))
+        skims = self._deciding.skim(lines)
+        types = list(map(getter_of("event_type"), skims))
         wanted = {name for name in set(types) if not name or self._events.rules_for(str(name))}
-        alike: dict[Any, list[int]] = {}
-        for index in compress(count(), map(wanted.__contains__, types)) if wanted else ():
-            skim = skims[index]
-            alike.setdefault(index if skim is self._odd else skim, []).append(index)
+        indices = list(compress(count(), map(wanted.__contains__, types)))
+        alike = _by_key((skims[index] for index in indices), indices)
+        runs = [[index] for index in alike.pop(self._deciding.odd, [])]
         for indices in alike.values():
-            first = _parsed(lines[indices[0]]) if len(indices) > 1 else None
-            if first and self._events.stands_for_its_like(first):
-                self._read_line(lines[indices[0]], first_number + indices[0], len(indices))
-            else:
-                for index in indices:
-                    self._read_line(lines[index], first_number + index)
+            runs += self._repeats_among(lines, indices)
+        for first, *others in sorted(runs):
+            self._read_line(lines[first], first_number + first, 1 + len(others))
 
-    def _read_line(self, line: bytes, number: int, times: int = 1) -> None:
+    def _repeats_among(self, lines: list[bytes], indices: list[int]) -> list[list[int]]:
+        """Of lines that meet one rule, those that make each signal."""
+        fields = self._events.naming_fields(_parsed(lines[indices[0]]) or {})
+        if fields is None:
+            return []
+        chosen = [lines[index] for index in indices]
+        naming, wording = skimmer_of(fields), skimmer_of(WORDS)
+        words = wording.skim(chosen)
+        masked = {each: without_numbers(msgspec.json.encode(each).decode()) for each in set(words)}
+        keys = (
+            index if name is naming.odd or text is wording.odd else (name, masked[text])
+            for index, name, text in zip(indices, naming.skim(chosen), words, strict=True)
+        )
+        return list(_by_key(keys, indices).values())
+
+    def _read_line(self, line: bytes, number: int, times: int) -> None:
         if (event := _parsed(line)) is not None:
             self._events.add(event, self._name, line_pointer(self._name, number), number, times)
         elif line.decode("utf-8-sig", errors="replace").strip():
@@ -120,6 +126,13 @@ def _parsed(line: bytes) -> Facts | None:
     return event if isinstance(event, dict) else None
 
 
+def _by_key(keys: Iterable[Hashable], indices: list[int]) -> dict[Hashable, list[int]]:
+    alike: dict[Hashable, list[int]] = {}
+    for key, index in zip(keys, indices, strict=True):
+        alike.setdefault(key, []).append(index)
+    return alike
+
+
 def _blocks(ledger: Path) -> Iterator[list[bytes]]:
     with ledger.open("rb") as file:
         while block := file.read(_BLOCK_SIZE):
@@ -127,33 +140,3 @@ def _blocks(ledger: Path) -> Iterator[list[bytes]]:
             while rest and not rest.endswith(b"\n"):  # what is skipped leaves the line broken
                 rest = file.readline(_LONGEST_LINE)
             yield block.removesuffix(b"\n").split(b"\n")
-
-
-def _skimmed(lines: list[bytes], skim: Callable[[bytes], Any], odd: object) -> list[Any]:
-    """`odd` stands for each line that is broken, or has an object where a plain value is usual."""
-    skims: list[Any] = []
-    unread = iter(lines)
-    while True:
-        try:
-            skims.extend(map(skim, unread))
-        except (ValueError, RecursionError):
-            skims.append(odd)
-        else:
-            return skims
-
-
-def _skim_type(paths: Iterable[str]) -> type[msgspec.Struct]:
-    """A struct with those fields, of which `a.b` is one in the object `a`."""
-    inner: dict[str, list[str]] = {}
-    for name, _, rest in (path.partition(".") for path in sorted(paths)):
-        inner.setdefault(name, []).extend(filter(None, [rest]))
-    fields: list[Any] = [
-        (_attribute(name), _Plain | _skim_type(below) if below else _Plain, None)
-        for name, below in inner.items()
-    ]
-    names = {_attribute(name): name for name in inner}
-    return msgspec.defstruct("Skim", fields, rename=names, frozen=True, gc=False)
-
-
-def _attribute(name: str) -> str:
-    return f"field_{name.encode().hex()}"

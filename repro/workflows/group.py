@@ -1,13 +1,16 @@
 """`repro group`: tell when many failures are the same bug."""
 
+import signal
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from repro.errors import ReproError
 from repro.judge import check_rules, edition, judge
-from repro.model import Job, Origin, Record, Rules, Summary, Verdict
+from repro.model import Job, Limits, Origin, Record, Rules, Summary, Verdict
+from repro.records.places import FolderPlace
 from repro.records.stored import StoredRecord
 from repro.triage import run as runs
 from repro.triage.finding import Found, find_runs
@@ -19,6 +22,8 @@ from repro.triage_rules import GroupRule
 from repro.workflows.session import Session
 from repro.workflows.show import load
 
+_BATCH = 200
+
 
 def group(
     session: Session,
@@ -27,22 +32,27 @@ def group(
     *,
     new_since: Path | None = None,
     options: Options = DEFAULTS,
+    processes: int = 1,
 ) -> Grouping:
     """Group records, packs, logs and run folders. The last two are read with `options`."""
 
     def groups_in(*places: Path) -> Grouping:
         found = find_runs(places, session.scratch, session.limits)
-        return group_found(session, found, rules, options)
+        return group_found(session, found, rules, options, processes)
 
     now = groups_in(*paths)
     return compared(now, groups_in(new_since), new_since) if new_since else now
 
 
 def group_found(
-    session: Session, found: Iterable[Found], rules: Sequence[GroupRule], options: Options
+    session: Session,
+    found: Iterable[Found],
+    rules: Sequence[GroupRule],
+    options: Options,
+    processes: int = 1,
 ) -> Grouping:
     check_rules(options.log_rules)
-    return group_members((_read(session, run, options) for run in found), rules)
+    return group_members(_read_all(session, found, options, processes), rules)
 
 
 def group_records(records: Iterable[Record], rules: Sequence[GroupRule] = ()) -> Grouping:
@@ -53,6 +63,34 @@ def group_records(records: Iterable[Record], rules: Sequence[GroupRule] = ()) ->
         if record.path or record.outcome.verdict is Verdict.PASS
     )
     return group_members(members, rules)
+
+
+def _read_all(
+    session: Session, found: Iterable[Found], options: Options, processes: int
+) -> Iterator[Member | Unreadable]:
+    """Parsing is most of the work, so other processes share what they can open for themselves."""
+    shared = []
+    for run in found:
+        is_folder = isinstance(run, StoredRecord) and isinstance(run.place, FolderPlace)
+        if processes > 1 and (is_folder or (isinstance(run, Path) and run.is_file())):
+            shared.append(run)
+        else:
+            yield _read(session, run, options)
+    batches = [shared[start : start + _BATCH] for start in range(0, len(shared), _BATCH)]
+    if len(batches) <= 1:
+        yield from (_read(session, run, options) for run in shared)
+        return
+    from concurrent.futures import ProcessPoolExecutor
+
+    deaf = partial(signal.signal, signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is ours to handle
+    with ProcessPoolExecutor(min(processes, len(batches)), initializer=deaf) as pool:
+        for members in pool.map(partial(_read_batch, session.limits, options), batches):
+            yield from members
+
+
+def _read_batch(limits: Limits, options: Options, batch: list[Found]) -> list[Member | Unreadable]:
+    with Session(limits=limits) as session:
+        return [_read(session, run, options) for run in batch]
 
 
 def _read(session: Session, run: Found, options: Options) -> Member | Unreadable:

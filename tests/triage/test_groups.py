@@ -79,6 +79,20 @@ def test_records_in_memory_group_as_on_disk(session, here, recorded):
     assert views.as_json(group_records(records)) == views.as_json(on_disk)
 
 
+def test_several_processes_find_the_groups_that_one_does(session, here, recorded):
+    recorded("record", mismatch())
+    (recorded("cut", mismatch()).path / "record.toml").write_text("")
+    for seed in range(450):
+        here.write(f"logs/{seed}.log", mismatch(seed) if seed % 3 else PROTOCOL)
+    alone = group(session, [here.path])
+    assert (counts(alone), len(alone.unreadable)) == ([301, 150], 1)
+    shared = here.repro("group", here.path, "--json").json
+    assert [each["members"] for each in shared["groups"]] == [
+        each["members"] for each in views.as_json(alone)["groups"]
+    ]
+    assert len(shared["unreadable"]) == 1
+
+
 def test_rules_merge_name_and_split(recorded):
     lines = ["FAIL: lane[0] lost a beat", "FAIL: lane[1] lost a beat", mismatch(), PROTOCOL]
     records = [recorded(f"r{number}", line) for number, line in enumerate(lines)]

@@ -18,6 +18,7 @@ document.getElementById("filter").addEventListener("input", (event) => {
       failure.hidden = !words.every((word) => text.includes(word));
     }
     group.hidden = !group.querySelector(".failure:not([hidden])");
+    document.querySelector(`.groups a[href="#${group.id}"]`).closest("tr").hidden = group.hidden;
   }
   document.getElementById("no-match").hidden = !!document.querySelector(".group:not([hidden])");
 });
