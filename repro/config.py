@@ -40,10 +40,13 @@ class Config(Frozen, frozen=True, kw_only=True):
     require: tuple[str, ...] = field(default=(), name="pass")
     timeout: Annotated[float, Meta(gt=0, le=1e8)] | None = None
     memory: Annotated[int, Meta(ge=10**7)] | None = None
-    to: str = "failures"
+    to: str | None = None
     output: str | None = None
     always: bool = False
     verify: bool = False
+    design: tuple[str, ...] = ()
+    generators: tuple[str, ...] = ()
+    waves: str | None = None
     limits: Limits = Limits()
     group: tuple[GroupRule, ...] = ()
     event: tuple[EventRule, ...] = ()
@@ -81,17 +84,20 @@ def load(start: Path) -> Config:
     path = find(start)
     if path is None:
         return Config()
+    return _anchored(parse(path.read_bytes(), str(path)), path.parent)
+
+
+def parse(data: bytes, shown_as: str) -> Config:
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        config = msgspec.convert(_tidied(table, Config), Config, strict=False)
+        table = tomllib.loads(data.decode("utf-8-sig"))
+        return msgspec.convert(_tidied(table, Config), Config, strict=False)
     except UnicodeDecodeError as error:
-        raise ConfigError(f"{path} is not UTF-8 text: {error}", "Save it as UTF-8.") from None
+        raise ConfigError(f"{shown_as} is not UTF-8 text: {error}", "Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         quoting = r"Write a pattern in single quotes, such as '^ERROR \d+'."
-        raise ConfigError(f"{path}: {error}", *[quoting] * ("\\" in str(error))) from None
+        raise ConfigError(f"{shown_as}: {error}", *[quoting] * ("\\" in str(error))) from None
     except (msgspec.ValidationError, UsageError) as error:
-        raise ConfigError(f"{path}: {error}".replace("`$.", "`")) from None
-    return _anchored(config, path.parent)
+        raise ConfigError(f"{shown_as}: {error}".replace("`$.", "`")) from None
 
 
 def _tidied(table: dict[str, Any], kind: type[Frozen]) -> dict[str, Any]:

@@ -228,6 +228,7 @@ class Difference(Frozen, frozen=True):
 
     kind: str
     text: str
+    transaction: Count | None = None  # of an answer, from 1
 
 
 class Findings(Frozen, frozen=True):

@@ -26,6 +26,11 @@ class Observer:
         """A step that takes a while. It reports bytes as it moves them, about `size` in all."""
         yield lambda _: None
 
+    @contextmanager
+    def count(self, doing: str, total: int) -> Iterator[Advance]:
+        """A step that reports how many more of its `total` things are done."""
+        yield lambda _: None
+
 
 QUIET = Observer()
 

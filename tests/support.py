@@ -6,9 +6,11 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import docker
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -158,3 +160,13 @@ def require(condition, what):
     """A machine that cannot have it leaves the test out and says so. CI leaves out none."""
     if not condition:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"left out, as it needs {what}")
+
+
+def wait_for_a_process(engine, process, command):
+    """Until a container of that repro process runs the command."""
+
+    def runs_it(container):
+        with suppress(docker.errors.APIError):
+            return any(row[-1] == command for row in engine.api.top(container)["Processes"])
+
+    wait_until(lambda: any(map(runs_it, containers_of(engine, process))), command)

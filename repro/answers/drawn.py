@@ -13,8 +13,9 @@ from functools import cache
 
 import msgspec
 
-from repro.answers.model import Answer, Site
+from repro.answers.model import Answer
 from repro.answers.shipped.naming import key_of
+from repro.model import Site
 
 _SITE = re.compile(rb"site (\{.*\})\n")
 _WORD = 2**64

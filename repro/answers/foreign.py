@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from repro.answers.model import Site
 from repro.answers.shipped.naming import quoted
+from repro.model import Site
 from repro.wording import as_text, shortened
 
 _C_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp")

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby, pairwise
 from math import sqrt
 
-from repro.answers.model import Answer, Site
+from repro.answers.model import Answer
+from repro.model import Site
 
 
 def transactions(answers: Sequence[Answer], sites: Mapping[str, Site] | None = None) -> list[range]:

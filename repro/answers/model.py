@@ -1,21 +1,8 @@
-"""Call sites, their answers, and a tapped tree."""
+"""Answers, and a tapped tree."""
 
-from typing import Literal
-
-from repro.model import Count, Frozen
+from repro.model import Frozen, Site
 
 _MOST_DECIMAL = 2**16
-
-
-class Site(Frozen, frozen=True):
-    """A place in the source that draws."""
-
-    name: str
-    path: str
-    line: Count
-    text: str
-    form: Literal["number", "index", "fraction"] = "number"  # what its values stand for
-    background: bool = False  # in a process that never ends, such as one that draws each cycle
 
 
 class Answer(Frozen, frozen=True, gc=False):

@@ -10,9 +10,10 @@ from importlib.resources import files as package_files
 import msgspec
 
 from repro.answers import foreign
-from repro.answers.model import Site, Taps
+from repro.answers.model import Taps
 from repro.answers.shipped.calls import FORMS, Call, calls_in, described
 from repro.answers.shipped.places import FOLDER
+from repro.model import Site
 from repro.wording import as_text
 
 SUFFIXES = (".py",)

@@ -20,6 +20,8 @@ def argument(value: str, help: str) -> Any:
     return typer.Argument(metavar=value, help=help, show_default=False)
 
 
+INTERRUPTED = 130
+
 Texts = list[str] | None
 
 RecordPath = Annotated[Path, argument("RECORD", "A record, a folder of records, or a zip.")]
@@ -35,6 +37,12 @@ Mounts = Annotated[
 Secrets = Annotated[
     Texts, option("--secret", "NAME", "Pass a variable that is masked and never stored.")
 ]
+Jobs = Annotated[int | None, option("--jobs", "N", "Runs at once [one a core].", "-j", min=1)]
+Cluster = Annotated[
+    str | None, option("--cluster", "ADDRESS", "Run on this Dask scheduler's workers.")
+]
+Design = Annotated[Texts, option("--design", "GLOB", "Which files are the design, as rtl/*.")]
+Lines = Annotated[Texts, option("--lines", "FILE", "A file of stimulus, a step on each line.")]
 
 
 def grants_of(network: bool, mounts: Texts, secrets: Texts) -> "Grants":

@@ -15,6 +15,8 @@ class Match(Protocol):
 
 
 class Pattern(Protocol):
+    groups: int
+
     def search(self, text: bytes, pos: int = 0) -> Match | None: ...
     def finditer(self, text: bytes) -> Iterator[Match]: ...
     def sub(self, replacement: bytes | Callable[[Match], bytes], text: bytes) -> bytes: ...
@@ -30,10 +32,10 @@ def built_in(source: str) -> Pattern:
     return cast(Pattern, re2.compile(_lenient(source), _built_in_options()))
 
 
-def untrusted(source: str) -> Pattern:
+def untrusted(source: str, capturing: bool = False) -> Pattern:
     """A project's pattern. Raises ValueError with the reason if RE2 refuses it."""
     options = _options(max_mem=2 << 20)
-    options.never_capture = True
+    options.never_capture = not capturing
     try:
         re2.compile(source.encode(), options)  # alone first, so that a reason quotes it as typed
         return cast(Pattern, re2.compile(_by_line(source), options))

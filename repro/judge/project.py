@@ -40,7 +40,7 @@ def _compile_all(option: str, sources: Sequence[str]) -> list[Pattern]:
     return [compile_pattern(option, source) for source in sources]
 
 
-def compile_pattern(option: str, source: str) -> Pattern:
+def compile_pattern(option: str, source: str, *, capturing: bool = False) -> Pattern:
     if len(source) > MAX_LENGTH:
         raise PatternError(
             f"a {option} pattern has {len(source)} characters, and the limit is {MAX_LENGTH}",
@@ -52,7 +52,7 @@ def compile_pattern(option: str, source: str) -> Pattern:
             "A pattern sees one line at a time: use ^ and $ for its ends",
         )
     try:
-        pattern = untrusted(source)
+        pattern = untrusted(source, capturing)
     except ValueError as reason:
         raise PatternError(
             f"the {option} pattern {source!r} cannot be used: {reason}",

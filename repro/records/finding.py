@@ -39,7 +39,7 @@ def find_record(path: Path, scratch: Path, limits: Limits) -> StoredRecord:
     if others:
         raise RecordError(
             f"{path} holds {wording.plural(len(found), 'record')}; name one of them:",
-            wording.some_of((str(each.path) for each in found), most=10).replace(", ", "\n  "),
+            wording.some_of((str(each.path) for each in found), most=10, between="\n  "),
         )
     return first
 

@@ -7,6 +7,7 @@ import re
 import shutil
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import pairwise
 from pathlib import Path
 
 import msgspec
@@ -22,8 +23,8 @@ _IGNORE_ALL = "# Made by repro. This folder ignores itself.\n*\n"
 
 
 def is_record_folder(folder: str, children: Collection[str]) -> bool:
-    """Whether the folder is a record, or one that `repro` made for its output."""
-    if layout.MANIFEST in children and SOURCE in children:
+    """Whether the folder is a record or a kept test, or one that `repro` made for its output."""
+    if (layout.MANIFEST in children and SOURCE in children) or layout.KEPT_TEST in children:
         return True
     ignore = Path(folder, ".gitignore")
     size = len(_IGNORE_ALL)
@@ -44,11 +45,7 @@ def save(record: Record, folder: Path, name: str | None = None) -> Record:
     with _staging(folder) as staging:
         files = {}
         for path, file in _files_of(record).items():
-            (staging / path).parent.mkdir(parents=True, exist_ok=True)
-            if isinstance(file, bytes):
-                (staging / path).write_bytes(file)
-            else:
-                machine.link_or_copy(file, staging / path)
+            _place(file, staging / path)
             files[file_key(path)] = _measured(staging / path)
         _share_source(record.recipe.worktree.archive, folder, staging / SOURCE)
         (staging / layout.MANIFEST).write_bytes(layout.to_toml(_manifest(record, files)))
@@ -56,11 +53,19 @@ def save(record: Record, folder: Path, name: str | None = None) -> Record:
         return msgspec.structs.replace(record, path=_publish(staging, names))
 
 
-def mark_verified(path: Path, verified: bool) -> None:
+def published(files: dict[str, bytes], folder: Path, name: str) -> Path:
+    """A new folder of these files, which appears whole or not at all."""
+    with _staging(folder) as staging:
+        for path, data in files.items():
+            _place(data, staging / path)
+        return _publish(staging, [name, *_with_ids(name)])
+
+
+def amend(path: Path, **facts: object) -> None:
     file = path / layout.MANIFEST
     manifest = layout.from_toml(file.read_bytes(), str(file))
     with machine.written_whole(file) as new:
-        new.write(layout.to_toml(msgspec.structs.replace(manifest, verified=verified)))
+        new.write(layout.to_toml(msgspec.structs.replace(manifest, **facts)))
 
 
 def replace_last(outcome: Outcome, folder: Path) -> Path | None:
@@ -76,8 +81,7 @@ def replace_last(outcome: Outcome, folder: Path) -> Path | None:
         make_records_folder(staging)
         for name, file in outcome.artifacts.items():
             if name != ".gitignore":
-                (staging / name).parent.mkdir(parents=True, exist_ok=True)
-                machine.link_or_copy(file, staging / name)
+                _place(file, staging / name)
         return _publish(staging, [LAST, *_with_ids(LAST)])
 
 
@@ -104,7 +108,10 @@ def copy_run(outcome: Outcome, folder: Path) -> None:
 
 def name_for(command: Sequence[str]) -> str:
     """`tb/run.sh random 2` is `random-2`."""
-    values = (word.rpartition("=")[2] for word in command[1:] if not word.startswith("-"))
+    pairs = pairwise(command)
+    values = (
+        re.split("=|::", word)[-1] for before, word in pairs if "-" not in (before[:1], word[:1])
+    )
     words = [Path(value).stem for value in values if re.fullmatch(r"[\w./+-]+", value, re.ASCII)]
     name = "-".join(words[:3]) or Path(command[0]).stem
     return re.sub(r"[^A-Za-z0-9_]+", "-", name)[:48].strip("-") or "run"
@@ -122,6 +129,14 @@ def _files_of(record: Record) -> dict[str, Path | bytes]:
         **{layout.OVERLAY + path: data for path, data in recipe.overlay.items()},
         **{layout.ARTIFACTS + path: file for path, file in record.outcome.artifacts.items()},
     }
+
+
+def _place(content: Path | bytes, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(content, bytes):
+        target.write_bytes(content)
+    else:
+        machine.link_or_copy(content, target)
 
 
 def _measured(path: Path) -> StoredFile:

@@ -2,7 +2,9 @@
 
 import os
 import tomllib
-from typing import Any
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any, TypeVar
 from urllib.parse import quote, unquote
 
 import msgspec
@@ -13,6 +15,7 @@ from repro.records.source import is_tree_path
 
 FORMAT = 1
 MANIFEST = "record.toml"
+KEPT_TEST = "repro-test.toml"
 LOG = "run.log"
 PATCH = "local.patch"
 ARTIFACTS = "artifacts/"
@@ -21,6 +24,7 @@ TAPS = "taps/"
 SUPPORT = "support/"
 ANSWERS = "answers.txt"
 
+_Kind = TypeVar("_Kind")
 _PRINTABLE = "".join(chr(code) for code in range(32, 127) if chr(code) != "%")
 
 
@@ -55,34 +59,41 @@ def file_path(key: str) -> str:
     return unquote(key, errors="surrogateescape")
 
 
-def to_toml(manifest: Manifest) -> bytes:
+def to_toml(manifest: Frozen) -> bytes:
     import tomli_w
 
-    table = msgspec.to_builtins(manifest, builtin_types=(type(manifest.origin.time),))
+    table = msgspec.to_builtins(manifest, builtin_types=(datetime,))
     # Never in several lines: a file that got other line ends would then say other things.
     return tomli_w.dumps(table, multiline_strings=False).encode()
 
 
 def from_toml(data: bytes, shown_as: str) -> Manifest:
+    return checked_toml(data, shown_as, Manifest, _check)
+
+
+def checked_toml(
+    data: bytes, shown_as: str, kind: type[_Kind], check: Callable[[_Kind], None]
+) -> _Kind:
+    """`check` raises ValueError."""
     try:
         table: dict[str, Any] = tomllib.loads(data.decode("utf-8-sig"))
-        version = table.get("format")
+        version = table.get("format", FORMAT)
         if isinstance(version, int) and version > FORMAT:
             raise RecordError(
                 f"{shown_as} has format {version}, and this repro reads up to {FORMAT}",
                 "To read it, upgrade repro.",
             )
-        manifest = msgspec.convert(table, Manifest)
-        _check(manifest)
+        if version != FORMAT:
+            raise ValueError(f"there is no format {version!r}")
+        value = msgspec.convert(table, kind)
+        check(value)
     except (ValueError, RecursionError) as error:  # the errors of all three libraries
         newer = ["If a newer repro wrote it, upgrade repro."] * ("unknown field" in str(error))
         raise RecordError(f"{shown_as} is damaged or cut off: {error}", *newer) from None
-    return manifest
+    return value
 
 
 def _check(manifest: Manifest) -> None:
-    if manifest.format != FORMAT:
-        raise ValueError(f"there is no format {manifest.format}")
     if LOG not in manifest.files:
         raise ValueError(f"it does not list {LOG}")
     for path in map(file_path, manifest.files):

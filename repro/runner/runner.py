@@ -33,11 +33,12 @@ def patience(seconds: float) -> float:
 
 
 class Manner(NamedTuple):
-    """How to go about a run. None of it may change what the run does."""
+    """How to go about a run. None of it may change an outcome that is used."""
 
     fresh: bool = False  # use nothing that another run prepared, and keep nothing
     keep: bool = True  # keep the build, as it will be wanted again
     collect: Sequence[str] = (".",)  # where to look for artifacts
+    most_draws: int | None = None  # past so many answers, the outcome is of no interest
     echo: Sink | None = None
     cancelled: threading.Event | None = None  # once it is set, the run raises `Cancelled`
 
@@ -80,6 +81,8 @@ class Runner:
             self.sandbox(recipe, log, manner) as (sandbox, failed_build),
         ):
             log_start = 0 if failed_build else log.size
+            if manner.most_draws is not None and not failed_build:
+                sandbox.stop_after_draws(manner.most_draws)
             ending = failed_build or self._run_command(recipe, sandbox, log)
             room = self._limits.artifacts
             found = collect(sandbox, manner.collect, folder / "artifacts", room, secrets)

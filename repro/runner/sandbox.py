@@ -111,6 +111,10 @@ class Sandbox:
         """The files that the compiler cache has gained."""
         return self._list("repro_compiled") if self.alive else []
 
+    def stop_after_draws(self, count: int) -> None:
+        """End the next command soon after it has drawn so many answers."""
+        self._stream.send(f"repro_most_draws={count}\n".encode())
+
     def note_birth(self) -> None:
         self._stream.send(b": >/repro/born\n")
 

@@ -40,11 +40,15 @@ repro_has_tar() {
 # Answers with the exit status, whether it was told to stop, and the out-of-memory kills so far.
 repro_run() {
   repro_watch <&3 &
-  repro_watcher=$!
+  repro_watchers=$!
+  if [ -n "$repro_most_draws" ]; then
+    repro_watch_draws &
+    repro_watchers="$repro_watchers $!"
+  fi
   (repro_exec "$@") 2>&1 3<&-
   repro_status=$?
-  kill -s KILL "$repro_watcher"
-  wait "$repro_watcher"
+  # shellcheck disable=SC2086
+  kill -s KILL $repro_watchers; wait $repro_watchers
   repro_stopped=0
   [ -e /repro/stopped ] && repro_stopped=1
   repro_let_stragglers_finish
@@ -86,6 +90,13 @@ repro_watch() {
   kill -s KILL -- -1
 }
 
+# A probe that has drawn far past its answers has told all that it can.
+repro_watch_draws() {
+  while sleep 0.1; do
+    [ "$(wc -l </repro/answers/drawn)" -gt "$repro_most_draws" ] && kill -s TERM -- -1
+  done
+}
+
 # A `tee` may still hold the last lines; a daemon would never end. Two seconds tell them apart.
 repro_let_stragglers_finish() {
   repro_waits=0
@@ -109,6 +120,7 @@ repro_oom_kills() {
 
 # From here on, only newer files count as written. File times move in ticks: wait for the next.
 repro_stamp() {
+  [ -d /repro/answers ] && rm -rf /repro/answers/drawn /repro/answers/run-* # a build's own draws
   echo >/repro/stamp
   # shellcheck disable=SC3013
   until [ /repro/tick -nt /repro/stamp ]; do echo >/repro/tick || break; done

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from repro.judge import Parting
-from repro.model import Frozen, Image, Outcome, Record, Summary
+from repro.model import Difference, Frozen, Image, Outcome, Record, Summary
 
 
 class Attempt(Frozen, frozen=True):
@@ -21,6 +21,7 @@ class Replay(Frozen, frozen=True):
     recorded_image: Image | None = None
     other_image: Image | None = None  # the one that the user chose in its place
     saved_as: Path | None = None
+    waves: Path | None = None
 
     @property
     def reproductions(self) -> int:
@@ -74,3 +75,40 @@ class Cleaning(Frozen, frozen=True):
     layer_size: int
     build_stages: int
     scratch_folders: int
+
+
+class Comparison(Frozen, frozen=True):
+    old: Record
+    new: Record
+    differences: tuple[Difference, ...]
+    parting: Parting | None
+
+
+class Shrunk(Frozen, frozen=True, kw_only=True):
+    record: Record | None  # None when it still fails with all of the passing side swapped in
+    before: Summary
+    parts: int  # how many there were
+    against: bool
+    runs: int
+    seconds: float
+    stuck: tuple[Difference, ...] = ()  # differences that could not be swapped
+    stopped: str | None = None  # why the search ended early
+    interrupted: bool = False
+    notes: tuple[str, ...] = ()
+
+
+class Suspect(Frozen, frozen=True):
+    commit: str
+    subject: str
+
+
+class Bisection(Frozen, frozen=True, kw_only=True):
+    suspects: tuple[Suspect, ...]  # the last 100, oldest first; none when the good commit fails too
+    candidates: int
+    skipped: dict[str, str] = {}  # each commit with the reason
+    needed: tuple[Difference, ...] = ()
+    hunks: int = 0
+    runs: int
+    seconds: float
+    stopped: str | None = None
+    interrupted: bool = False

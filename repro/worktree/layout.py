@@ -10,7 +10,7 @@ from pathlib import Path
 from repro import config
 from repro.errors import UsageError, WorktreeError
 from repro.model import SOURCE_ROOT
-from repro.worktree.git import enclosing_repository
+from repro.worktree.git import enclosing_repository, is_repository
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,12 @@ class Layout:
 
 def find_layout(cwd: Path, root: str | None, inputs: Iterable[str]) -> Layout:
     cwd = cwd.resolve()
-    top = (cwd / root).resolve() if root else _project_root(cwd)
+    top = project_folder(cwd, root)
+    if not root and top in _too_wide() and not is_repository(top):
+        raise WorktreeError(
+            f"{top} is no project, and all of it would go into the record",
+            "Run repro in the project's folder.",
+        )
     if not cwd.is_relative_to(top):
         raise UsageError(f"the root {top} does not hold the current folder")
     if (outer := enclosing_repository(top)) not in (None, top):
@@ -76,18 +81,17 @@ def find_layout(cwd: Path, root: str | None, inputs: Iterable[str]) -> Layout:
     return Layout(cwd, top, frozenset(path for name in inputs for path in _input(cwd, name)))
 
 
-def _project_root(cwd: Path) -> Path:
-    if repository := enclosing_repository(cwd):
-        return repository
-    everything = (Path.home().resolve(), Path("/"))
+def project_folder(cwd: Path, root: str | None) -> Path:
+    """The chosen root, else the repository, else the folder of `repro.toml`, else this one."""
+    if root:
+        return (cwd / root).resolve()
     settings = config.find(cwd)
-    root = settings.parent if settings and settings.parent not in everything else cwd
-    if root in everything:
-        raise WorktreeError(
-            f"{root} is no project, and all of it would go into the record",
-            "Run repro in the project's folder.",
-        )
-    return root
+    beside = settings.parent if settings and settings.parent not in _too_wide() else cwd
+    return enclosing_repository(cwd) or beside
+
+
+def _too_wide() -> tuple[Path, ...]:
+    return Path.home().resolve(), Path("/")
 
 
 def _input(cwd: Path, name: str) -> set[Path]:

@@ -8,9 +8,10 @@ from pathlib import Path
 from repro.archive import Entry, Kind
 from repro.records.source import extract
 from repro.worktree import credentials
-from repro.worktree.git import NO_CONFIGURATION, Repository, fields, git
+from repro.worktree.diffs import diff_folders
+from repro.worktree.git import Repository, fields, git
 from repro.worktree.listing import Listing, Standing
-from repro.worktree.revision import write_files
+from repro.worktree.revision import check_out
 
 LARGEST_FILE = 2**20  # larger ones are only named, and are whole in the source
 
@@ -60,7 +61,7 @@ class Changes:
         for folder, suspects in self._suspects.items():
             self._write_old_side(folder, suspects)
         notes = (f"# Too large to show: {path!r}\n" for path in self._changed_large_files())
-        return "".join(notes).encode() + diff_folders(self._folder)
+        return "".join(notes).encode() + diff_folders(self._folder, "--binary")
 
     def _tracked_suspects(self, folder: str) -> set[str]:
         repository, base = self._listing.repositories[folder], self._bases[folder]
@@ -76,7 +77,7 @@ class Changes:
         if not paths:
             return
         top, side = self._listing.repositories[folder].top, self._folder / "a" / folder
-        for path in write_files(top, self._bases[folder], side, self._folder, only=paths):
+        for path in check_out(top, self._bases[folder], side, self._folder, only=paths):
             old, name = side / path, _joined(folder, path)
             if old.is_symlink():
                 continue
@@ -95,12 +96,6 @@ class Changes:
             for path in repository.unwatched
         }
         return (path for path in self._too_large if path not in unwatched)
-
-
-def diff_folders(folder: Path) -> bytes:
-    """A patch from the tree `a` in this folder to the tree `b`, whatever git's settings."""
-    options = ("--no-index", "--binary", "--no-prefix", "--no-renames", "--no-ext-diff")
-    return git(folder, "diff", *options, "a", "b", env=NO_CONFIGURATION, worst_status=1)
 
 
 def _is_credential(path: Path) -> bool:

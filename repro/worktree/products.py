@@ -33,6 +33,7 @@ _RESULT_SUFFIXES = (*_WAVE_SUFFIXES, ".log", ".ucdb", "coverage.dat", "results.x
 # Worth bringing back even from a build folder, but too common to leave out of a snapshot.
 _REPORT_SUFFIXES = (".xml", ".json", ".jsonl", ".csv", ".tsv", ".txt", ".html", ".info", ".out")
 _REFERENCE = re.compile(r"(?<![a-z])(expect|gold|stim|input|vector|reference|refs?(?![a-z]))")
+_SAVED_IMAGE = re.compile(r"images/[0-9a-f]{64}\.tar\.zst$")
 _HOST_MACHINES = (b"\x3e\x00", b"\xb7\x00")  # x86-64 and AArch64; firmware for others is an input
 
 
@@ -42,7 +43,7 @@ def is_build_folder(name: str, children: Iterable[str]) -> bool:
 
 def is_product(path: str) -> bool:
     """By its name: a build product, an old result or a waveform."""
-    if path.endswith(_BUILD_SUFFIXES + _GHDL_LIBRARIES):
+    if path.endswith(_BUILD_SUFFIXES + _GHDL_LIBRARIES) or _SAVED_IMAGE.search(path):
         return True
     # A bench may read a log or a waveform that says what is right.
     return path.endswith(_RESULT_SUFFIXES) and not _REFERENCE.search(path.lower())

@@ -5,8 +5,8 @@ import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
-from repro.errors import PatchError, WorktreeError
-from repro.worktree.git import NO_CONFIGURATION, SUBMODULE_MODE, fields, git, is_repository
+from repro.errors import WorktreeError
+from repro.worktree.git import SUBMODULE_MODE, fields, git, is_repository
 
 
 def resolve(top: Path, revision: str) -> str:
@@ -18,7 +18,7 @@ def resolve(top: Path, revision: str) -> str:
 
 def write_tree(top: Path, commit: str, folder: Path, scratch: Path) -> None:
     """All that a checkout would have, with the submodules that the user has set up."""
-    write_files(top, commit, folder, scratch)
+    check_out(top, commit, folder, scratch)
     for mode, object_id, path in _tree(top, commit):
         if mode == SUBMODULE_MODE:
             (folder / path).mkdir(parents=True, exist_ok=True)
@@ -26,7 +26,7 @@ def write_tree(top: Path, commit: str, folder: Path, scratch: Path) -> None:
                 write_tree(top / path, resolve(top / path, object_id), folder / path, scratch)
 
 
-def write_files(
+def check_out(
     top: Path, commit: str, folder: Path, scratch: Path, only: Collection[str] | None = None
 ) -> list[str]:
     """Write files as a checkout would, filters and line ends included, and list them."""
@@ -47,11 +47,15 @@ def write_files(
     return paths
 
 
-def apply_patch(patch: Path, folder: Path) -> None:
-    try:
-        git(folder, "apply", "--whitespace=nowarn", str(patch.absolute()), env=NO_CONFIGURATION)
-    except WorktreeError as error:
-        raise PatchError(str(error).partition("\n  ")[2]) from None
+def commits_between(top: Path, good: str, bad: str) -> dict[str, list[str]]:
+    """The commits that `bad` has and `good` has not, each with its parents."""
+    lines = git(top, "rev-list", "--parents", bad, f"^{good}", "--").decode().splitlines()
+    return {commit: parents for commit, *parents in map(str.split, lines)}
+
+
+def subject(top: Path, commit: str) -> str:
+    shown = git(top, "log", "-1", "--no-show-signature", "--format=%s", commit, "--")
+    return shown.decode(errors="replace").strip()
 
 
 def _tree(top: Path, commit: str) -> list[tuple[str, str, str]]:

@@ -1,8 +1,9 @@
 """Reading each listed file once: into the archive, and for what else must be known of it."""
 
 import os
+import tempfile
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
@@ -11,11 +12,13 @@ from repro.errors import WorktreeError
 from repro.model import GitAnswers, Limits, Worktree
 from repro.records.manifest import PATCH
 from repro.records.source import FIRST_MTIME, SOURCE, write_source
-from repro.worktree import credentials, revision, variables
+from repro.worktree import credentials, revision
+from repro.worktree.diffs import apply_in
 from repro.worktree.git import Repository, describe
 from repro.worktree.layout import Layout
 from repro.worktree.listing import Item, Listing, Reason, Standing, list_tree
 from repro.worktree.patch import LARGEST_FILE, Changes
+from repro.worktree.scripts import Scripts, is_script
 
 # Where a link to the worktree would take the place of something that the container needs.
 _NO_ALIAS_UNDER = ("/src/", "/repro/", "/proc/", "/sys/", "/dev/")
@@ -28,7 +31,7 @@ class Snapshot:
     worktree: Worktree
     patch: Path | None
     aliases: dict[str, str]
-    variables_read: set[bytes]
+    scripts: Scripts
 
     @property
     def git(self) -> dict[str, GitAnswers]:
@@ -55,22 +58,25 @@ def take_snapshot(listing: Listing, scratch: Path, secrets: Collection[str] = ()
     if text := reader.changes.patch():
         patch = scratch / PATCH
         patch.write_bytes(text)
-    return Snapshot(listing, worktree, patch, reader.aliases, reader.variables_read)
+    return Snapshot(listing, worktree, patch, reader.aliases, reader.scripts)
 
 
 def snapshot_of_revision(
-    top: Path, commit: str, scratch: Path, limits: Limits, patch: Path | None = None
+    top: Path, commit: str, scratch: Path, limits: Limits, patch: bytes = b"", folder: str = "."
 ) -> Snapshot:
-    """What a snapshot of a fresh checkout of the commit would be, with the patch applied."""
-    tree = (scratch / "tree").resolve()
-    tree.mkdir()
-    revision.write_tree(top, commit, tree, scratch)
-    if patch:
-        revision.apply_patch(patch, tree)
-    listing = list_tree(Layout(tree, tree), limits, all_tracked=True)
-    snapshot = take_snapshot(listing, scratch)
-    listing.repositories["."] = Repository(tree, describe(top, commit, dirty=patch is not None))
-    return replace(snapshot, patch=patch)
+    """What a snapshot of a fresh checkout of the commit would be, with the patch applied.
+
+    The checkout is in `folder` of the worktree. Raises `PatchError` if the patch does not apply.
+    """
+    with tempfile.TemporaryDirectory(dir=scratch) as temporary:
+        tree = Path(temporary).resolve()
+        revision.write_tree(top, commit, tree / folder, scratch)
+        if patch:
+            apply_in(tree, patch)
+        listing = list_tree(Layout(tree, tree), limits, all_tracked=True)
+        snapshot = take_snapshot(listing, scratch)
+    listing.repositories[folder] = Repository(tree, describe(top, commit, dirty=bool(patch)))
+    return snapshot
 
 
 @dataclass
@@ -79,7 +85,7 @@ class _Reader:
     changes: Changes
     secrets: list[bytes]
     aliases: dict[str, str] = field(default_factory=dict)
-    variables_read: set[bytes] = field(default_factory=set)
+    scripts: Scripts = field(default_factory=Scripts)
 
     def entries(self) -> Iterator[Entry]:
         # `make` must see the same order of times, and the times themselves are noise.
@@ -108,8 +114,8 @@ class _Reader:
         if self._must_stay_out(item, data):
             self.listing.left_out[item.path] = Reason.CREDENTIAL
             return None
-        if variables.is_script(item.path, data):
-            self.variables_read |= variables.names_read(data)
+        if is_script(item.path, data):
+            self.scripts.read(data)
         for host_path, place in self.listing.layout.places.items():
             if os.fsencode(host_path) in data and _can_be_alias(host_path):
                 self.aliases[host_path] = place

@@ -22,8 +22,9 @@ _SIMULATOR_SWITCHES = _any_of("""
     COCOTB_* GPI_EXTRA GPI_LOG_LEVEL IVERILOG_DUMPER VUNIT_SIMULATOR VUNIT_VHDL_STANDARD
     UVM_TESTNAME UVM_VERBOSITY PYTEST_ADDOPTS PYTHONPATH FUSESOC_CORES
 """)
+_OF_EVERY_SHELL = ("_", "PATH", "HOME", "PWD", "OLDPWD", "SHELL", "SHLVL")  # not worth a word
 _OF_THE_HOST = _any_of("""
-    _ PATH HOME USER USERNAME LOGNAME SHELL PWD OLDPWD SHLVL HOST HOSTNAME HOSTTYPE OSTYPE MACHTYPE
+    USER USERNAME LOGNAME HOST HOSTNAME HOSTTYPE OSTYPE MACHTYPE
     UID EUID MAIL EDITOR VISUAL PAGER TERM TERM_* COLORTERM LS_COLORS COLUMNS LINES DISPLAY
     WAYLAND_DISPLAY XAUTHORITY LANG LANGUAGE LC_* TZ TMP TEMP TMPDIR IFS PS1 PS2 PS4 BASH_* ZSH*
     XDG_* SSH_* SUDO_* DBUS_* TMUX* WSL* LD_* DYLD_* *_PROXY *_CA_BUNDLE *_CA_CERTS SSL_CERT_*
@@ -32,42 +33,8 @@ _OF_THE_HOST = _any_of("""
     CCACHE_* VIRTUAL_ENV* CONDA_* PYENV_* PIP_* PYTHONHOME PYTHONUNBUFFERED PYTHONDONTWRITEBYTECODE
     PYTEST_CURRENT_TEST PYTEST_VERSION PYTEST_XDIST_* VERILATOR_ROOT DEBIAN_FRONTEND *_LICENSE_FILE
 """)
-_CI_CONFIGURATION = (".github/", ".gitlab/", ".circleci/", ".buildkite/", ".ci/", ".devcontainer/")
-_SCRIPT_SUFFIXES = (
-    *(".sh", ".bash", ".zsh", ".csh", ".tcsh", ".mk", ".mak", ".make", ".inc", ".cmake"),
-    *(".tcl", ".do", ".py", ".pl", ".rb", ".f", ".flist", ".core"),
-    *(".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp"),
-)
-_SCRIPT_NAMES = ("makefile", "gnumakefile", "cmakelists.txt", "justfile")
-
-# $X ${X} $(X), then $((X + 1)), Tcl's env(X), Perl's ENV{X}, and tests of whether X is set.
-_SHELL_READ = re.compile(rb"\$[({]?[!#]?(\w+)")
-_ARITHMETIC = re.compile(rb"\(\((.*?)\)\)")
-_OTHER_READ = re.compile(rb"""(?:env\(|ENV\{|ifn?def +|printenv +|origin +|\[ -v +)['"]?(\w+)""")
-_MAKE_DEFAULT = re.compile(rb"^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*[?+]=", re.MULTILINE)
-_QUOTED_NAME = re.compile(rb"""['"](\w+)['"]""")
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _SHORTEST_SECRET = 4
-
-
-def is_script(path: str, data: bytes) -> bool:
-    name = path.rpartition("/")[2].lower()
-    known = name.endswith(_SCRIPT_SUFFIXES) or name.startswith(_SCRIPT_NAMES)
-    in_ci = any(f"/{folder}" in f"/{path}" for folder in _CI_CONFIGURATION)
-    return (known or data.startswith(b"#!")) and not in_ci
-
-
-def names_read(script: bytes) -> set[bytes]:
-    """The variables that a script may read. Too many is safer here than too few."""
-    names = {*_SHELL_READ.findall(script), *_OTHER_READ.findall(script)}
-    if b"?=" in script or b"+=" in script:
-        names.update(_MAKE_DEFAULT.findall(script))
-    if b"$" in script:
-        names.update(re.findall(rb"\w+", b" ".join(_ARITHMETIC.findall(script))))
-    # The name often goes through a helper, so any name in quotes counts.
-    if b"getenv" in script or b"environ" in script or b"ENV[" in script:
-        names.update(_QUOTED_NAME.findall(script))
-    return names
 
 
 class Variables(NamedTuple):
@@ -118,7 +85,7 @@ def choose(
         wanted = os.fsencode(name) in read or (
             name.isupper() and _SIMULATOR_SWITCHES.fullmatch(name)
         )
-        if not wanted or name in named or name in secrets or not _NAME.fullmatch(name):
+        if not wanted or name in (*named, *secrets, *_OF_EVERY_SHELL) or not _NAME.fullmatch(name):
             continue
         if _looks_secret(name, value, secrets.values()):
             held_back[name] = "secret"

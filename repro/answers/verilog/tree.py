@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from repro.answers import foreign
-from repro.answers.model import Site, Taps
+from repro.answers.model import Taps
 from repro.answers.shipped.naming import key_of, quoted, site_names
 from repro.answers.verilog import calls, quirks, runtime, wrappers
 from repro.answers.verilog.edits import Edits
@@ -15,6 +15,7 @@ from repro.answers.verilog.hosts import Hosts
 from repro.answers.verilog.library import Library, Spot
 from repro.answers.verilog.source import Source
 from repro.answers.verilog.tokens import one_line
+from repro.model import Site
 from repro.wording import as_text
 
 SUFFIXES = (".v", ".sv", ".vh", ".svh", ".vlg", ".svi", ".inc", ".vinc", ".tb")

@@ -4,11 +4,12 @@ Each strategy is a lazy tree of questions (`questions`) and runs nothing itself.
 that tree, so caching, limits and running ahead are written once and cannot change an answer.
 """
 
+from repro.errors import Cancelled
 from repro.shrink.search.budget import Budget, LimitReached
 from repro.shrink.search.commits import BisectStopped, first_bad
 from repro.shrink.search.kept import Kept
 from repro.shrink.search.numbers import lower_number
-from repro.shrink.search.observation import Cancelled, Observation, Result
+from repro.shrink.search.observation import Observation, Result
 from repro.shrink.search.parts import drop_parts
 from repro.shrink.search.problem import Problem
 

@@ -21,7 +21,3 @@ class Observation:
     result: Result
     consumed: int | None = None
     detail: object = None
-
-
-class Cancelled(Exception):
-    """Raised by a probe that was told to stop. It is no result."""

@@ -6,8 +6,9 @@ import threading
 from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Generic, TypeVar
 
+from repro.errors import Cancelled
 from repro.shrink.search.budget import Budget
-from repro.shrink.search.observation import Cancelled, Observation
+from repro.shrink.search.observation import Observation
 
 C = TypeVar("C", bound=Hashable)
 

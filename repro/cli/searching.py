@@ -1,0 +1,162 @@
+"""`repro diff`, `repro shrink` and `repro bisect`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from repro.cli import console
+from repro.cli.options import (
+    INTERRUPTED,
+    Cluster,
+    Design,
+    Jobs,
+    Json,
+    Lines,
+    Mounts,
+    Network,
+    RecordPath,
+    Secrets,
+    Texts,
+    argument,
+    grants_of,
+    option,
+)
+from repro.cli.recording import settings
+
+Against = Annotated[
+    str | None, option("--against", "RECORD|REV", "A passing record, or a revision that passes.")
+]
+Stop = Annotated[str | None, option("--stop", "RE", "Captures how many lines were consumed.")]
+Match = Annotated[str | None, option("--match", "RE", "A line that the log must also have.")]
+Good = Annotated[str | None, option("--good", "REV", "Its design must pass the shrunk test.")]
+Lower = Annotated[Texts, option("--lower", "NAME", "Lower this setting's number, not all.")]
+NoAnswers = Annotated[bool, typer.Option("--no-answers", help="Leave the random draws alone.")]
+Repeat = Annotated[int, option("--repeat", "N", "Try each probe up to N times.", min=1)]
+MaxRuns = Annotated[int | None, option("--max-runs", "N", "Stop after N runs in all.", min=1)]
+MaxTime = Annotated[float | None, option("--max-time", "S", "Stop after S seconds.", min=0)]
+Folder = Annotated[
+    Path | None, option("--to", "DIR", "Where the shrunk record goes [beside RECORD].", "-o")
+]
+Waves = Annotated[bool, typer.Option("--waves", help="Also name the first signals that part.")]
+
+
+def diff(
+    a: Annotated[Path, argument("A", "A record.")],
+    b: Annotated[Path, argument("B", "Another.")],
+    waves: Waves = False,
+    secret: Secrets = None,
+    network: Network = False,
+    mount: Mounts = None,
+    as_json: Json = False,
+) -> None:
+    """List how two records differ. Exits 1 if they do."""
+    from repro.report import searches
+    from repro.workflows.diff import diff
+    from repro.workflows.show import open_record
+
+    with console.open_session() as session:
+        pair = [open_record(session, path) for path in (a, b)]
+        found = diff(session, pair[0].record, pair[1].record)
+        document, text = searches.comparison_as_json(found), searches.of_comparison(found)
+        if waves:
+            from repro.report.waves import of_differences
+            from repro.workflows.waves import where_waves_part
+
+            old, new = sorted(pair, key=lambda opened: opened.record is not found.old)
+            grants, switch = grants_of(network, mount, secret), settings().waves
+            signals = where_waves_part(session, old, new, grants, switch)
+            document["waves"] = signals
+            text += "\n" + of_differences(signals, "from", "to")
+    console.report(document, text, as_json)
+    raise typer.Exit(1 if found.differences or found.parting or document.get("waves") else 0)
+
+
+def shrink(
+    path: RecordPath,
+    against: Against = None,
+    lines: Lines = None,
+    stop: Stop = None,
+    match: Match = None,
+    good: Good = None,
+    design: Design = None,
+    lower: Lower = None,
+    no_answers: NoAnswers = False,
+    repeat: Repeat = 1,
+    max_runs: MaxRuns = None,
+    max_time: MaxTime = None,
+    jobs: Jobs = None,
+    cluster: Cluster = None,
+    to: Folder = None,
+    secret: Secrets = None,
+    network: Network = False,
+    mount: Mounts = None,
+    as_json: Json = False,
+) -> None:
+    """Find the few things that a failure needs.
+
+    Exits 0 with a shrunk record, and 1 when it still fails with the passing side swapped in.
+    """
+    from repro import config
+    from repro.report import searches
+    from repro.workflows.capture import records_folder
+    from repro.workflows.farm import Where
+    from repro.workflows.show import open_record
+    from repro.workflows.shrink import Goal, shrink
+
+    project = config.load(Path.cwd())
+    where = Where(grants_of(network, mount, secret), jobs, cluster)
+    with console.open_session(limits=project.limits) as session:
+        opened = open_record(session, path)
+        is_record = against and (Path(against).exists() or ".zip" in against)
+        goal = Goal(
+            against=open_record(session, Path(against)) if against and is_record else against,
+            lines=lines or (),
+            stop=stop,
+            match=match,
+            good=good,
+            design=design or project.design,
+            lower=lower or (),
+            answers=not no_answers,
+            generators=project.generators,
+            repeat=repeat,
+            max_runs=max_runs,
+            max_seconds=max_time,
+        )
+        beside = opened.record.path if opened.record.path and opened.record.path.is_dir() else None
+        folder = to or (beside.resolve().parent if beside else records_folder(project, Path.cwd()))
+        shrunk = shrink(session, opened, goal, folder, where)
+    console.report(searches.shrunk_as_json(shrunk), searches.of_shrunk(shrunk), as_json)
+    raise typer.Exit(INTERRUPTED if shrunk.interrupted else 0 if shrunk.record else 1)
+
+
+def bisect(
+    path: RecordPath,
+    good: Annotated[str, option("--good", "REV", "A revision at which the test passes.")],
+    match: Match = None,
+    repeat: Repeat = 1,
+    max_runs: MaxRuns = None,
+    max_time: MaxTime = None,
+    jobs: Jobs = None,
+    cluster: Cluster = None,
+    secret: Secrets = None,
+    network: Network = False,
+    mount: Mounts = None,
+    as_json: Json = False,
+) -> None:
+    """Find the commit that brought a failure.
+
+    Exits 0 when it is one commit, and 1 when several are left or the good one fails too.
+    """
+    from repro.report import searches
+    from repro.shrink.search import Budget
+    from repro.workflows.bisect import bisect
+    from repro.workflows.farm import Where
+    from repro.workflows.show import open_record
+
+    where = Where(grants_of(network, mount, secret), jobs, cluster)
+    with console.open_session() as session:
+        opened, budget = open_record(session, path), Budget(max_runs, max_time)
+        found = bisect(session, opened, good, where, budget=budget, match=match, repeat=repeat)
+    console.report(searches.bisection_as_json(found), searches.of_bisection(found), as_json)
+    raise typer.Exit(INTERRUPTED if found.interrupted else 0 if found.candidates == 1 else 1)

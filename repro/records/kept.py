@@ -1,0 +1,95 @@
+"""A kept test: the small text form of a record, which belongs in git."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from repro.errors import RecordError
+from repro.model import Frozen, Image, Job, Seconds, Sha256, Verdict
+from repro.records.folder import published
+from repro.records.manifest import ANSWERS, KEPT_TEST, PATCH, check_paths, checked_toml, to_toml
+
+EXPECTED = "expected.txt"
+_STIMULUS = "stimulus"
+_LARGEST_FILE = 256 * 10**6
+# Whatever the project's own settings, git must keep all of these files, and byte for byte.
+_GIT_FILES = {".gitattributes": b"* -text\n", ".gitignore": b"!*\n"}
+
+
+class Bench(Frozen, frozen=True):
+    """All files but the design's, so that a test can tell without git whether they have changed."""
+
+    design: tuple[str, ...]
+    sha256: Sha256
+
+
+class Terms(Frozen, frozen=True, kw_only=True):
+    """`repro-test.toml`."""
+
+    format: int
+    verdict: Verdict
+    signature: str
+    seconds: Seconds
+    commit: str | None = None  # of the design that it was recorded on
+    repository: str = "."
+    patched: bool = False  # so that a lost local.patch is missed
+    bench: Bench | None = None
+    run: Job
+    image: Image
+
+
+class KeptTest(Frozen, frozen=True):
+    path: Path
+    terms: Terms
+    patch: bytes = b""
+    stimulus: dict[str, bytes] = {}  # by path in the worktree
+    feed: bytes | None = None
+    expected: bytes = b""  # of a pass: its output
+
+
+def write(test: KeptTest, folder: Path, name: str) -> Path:
+    files = {
+        KEPT_TEST: to_toml(test.terms),
+        **({PATCH: test.patch} if test.patch else {}),
+        **({ANSWERS: test.feed} if test.feed is not None else {}),
+        **({EXPECTED: test.expected} if test.terms.verdict is Verdict.PASS else {}),
+        **{f"{_STIMULUS}/{path}": data for path, data in test.stimulus.items()},
+        **_GIT_FILES,
+    }
+    if (folder / name).exists():
+        raise RecordError(f"{folder / name} is there already", "Delete it, or give another --name.")
+    folder.mkdir(parents=True, exist_ok=True)
+    return published(files, folder, name)
+
+
+def find(path: Path) -> Iterator[Path]:
+    """The kept tests at or under a path."""
+    top = path.parent if path.name == KEPT_TEST else path
+    for folder, subfolders, files in os.walk(top):
+        subfolders[:] = [] if KEPT_TEST in files else sorted(s for s in subfolders if s[0] != ".")
+        if KEPT_TEST in files:
+            yield Path(folder)
+
+
+def read(folder: Path) -> KeptTest:
+    def content(name: str) -> bytes:
+        file = folder / name
+        if not file.is_file() or not file.resolve().is_relative_to(folder.resolve()):
+            raise RecordError(f"{file} is missing, or is a link that leaves its test")
+        if file.stat().st_size > _LARGEST_FILE:
+            raise RecordError(f"{file} is too large for a kept test")
+        return file.read_bytes()
+
+    terms = checked_toml(content(KEPT_TEST), str(folder / KEPT_TEST), Terms, _check)
+    return KeptTest(
+        path=folder,
+        terms=terms,
+        patch=content(PATCH) if terms.patched else b"",
+        stimulus={path: content(f"{_STIMULUS}/{path}") for path in terms.run.stimulus},
+        feed=content(ANSWERS) if terms.run.sites else None,
+        expected=content(EXPECTED) if terms.verdict is Verdict.PASS else b"",
+    )
+
+
+def _check(terms: Terms) -> None:
+    check_paths(terms.run, terms.repository)

@@ -1,0 +1,242 @@
+"""Random draws: whole transactions can go, values can get simpler, or be another run's."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+from math import inf
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from repro.answers import Answer, feed, read_drawn, show, transactions
+from repro.model import Difference, Outcome, Recipe, Site
+from repro.shrink.search import Kept, Observation, Result
+from repro.shrink.shrinker import Lens, Parts
+from repro.triage.times import time_in
+
+ANSWER = "answer"
+_PROBES_FOR_POLISH = 90  # past so many runs, values are no longer lowered bit by bit
+_WIDEST_TO_LOWER = 2**16  # wider ones are data, and one pattern is as good as another
+SPARE_DRAWS = 32  # a changed value may lead to a call, or a retry, that was not made before
+_MOST_ROWS = 12  # of one transaction in the table
+
+
+class Left(NamedTuple):
+    transactions: Kept
+    values: tuple[tuple[int, int], ...] = ()  # an answer's index and its new value
+    simplest: Kept = Kept()  # the answers that are at their simplest
+    padded: bool = False
+
+
+class _Extent(NamedTuple):
+    made_up: int  # answers that the real generator gave
+    time: float  # simulated, if the failure tells it
+
+
+class Draws(Parts[Left]):
+    """The answers of one run.
+
+    A probe counts only if it fails within the transactions that it was fed: past those the real
+    generator goes on, and may well find the same bug again. Some benches draw everything before
+    they check anything. For those, dropped transactions come back at the end, at their simplest.
+    """
+
+    def __init__(self, outcome: Outcome, sites: Mapping[str, Site]) -> None:
+        self._answers, self._sites = answers_of(outcome, sites), sites
+        self._spans = transactions(self._answers, sites)
+        self._head = self._answers[self._spans[-1].start].site if len(self._spans) > 1 else None
+        self.start = Left(Kept.all(len(self._spans)))
+        self._failures = {self.start: outcome}
+        self._bounds = _Extent(SPARE_DRAWS, inf)
+        # If a run that is fed one transaction less makes up for it, the bench draws them all first.
+        self._one_short = Left(self.start.transactions.without_part(min(1, len(self._spans) - 1)))
+        self._count_is_fixed = False
+
+    def size(self, state: Left) -> int:
+        return len(state.transactions)
+
+    def apply(self, recipe: Recipe, state: Left) -> Recipe:
+        return replace(recipe, feed=feed(self._fed(state)))
+
+    def admits(self, state: Left, observation: Observation) -> Observation:
+        outcome = observation.detail
+        if not isinstance(outcome, Outcome):
+            return observation
+        drawn = answers_of(outcome, self._sites)
+        extent = _extent(outcome, drawn)
+        if state == self._one_short:
+            self._count_is_fixed = self._heads(drawn) == self._heads(self._answers)
+        if state.padded:
+            within = len(drawn) <= len(self._answers) + SPARE_DRAWS
+        else:
+            went_on = any(answer.site == self._head and not answer.fed for answer in drawn)
+            within = not went_on and extent.made_up <= self._bounds.made_up
+        if not (within and extent.time <= self._bounds.time):
+            return Observation(Result.PASS)  # what it was fed did not bring the failure in time
+        self._failures[state] = outcome
+        return observation
+
+    def refine(self, lens: Lens[Left]) -> None:
+        if lens.state == self.start and len(self._spans) > _MOST_ROWS:
+            lens.drop(Kept.all(1), lambda kept: self.start if kept else self._one_short)
+        self._drop_transactions(lens, lens.state._replace(padded=self._count_is_fixed))
+        # A smaller value is not simpler if it makes the test longer.
+        best = self._failures[lens.state]
+        fed = lens.state != self.start
+        self._bounds = _extent(best, answers_of(best, self._sites) if fed else ())
+        self._simplify(lens)
+        for index in self._open_values(lens.state):
+            if lens.runs < _PROBES_FOR_POLISH:
+                self._lower(lens, index)
+
+    def needed(self, state: Left) -> Iterator[Difference]:
+        """What the run asked for, which after a change of values may be less than it was fed."""
+        drawn = answers_of(self._failures[state], self._sites)
+        heads = (index for index, answer in enumerate(drawn) if answer.site == self._head)
+        spans = list(pairwise(sorted({0, *heads, len(drawn)})))
+        shown = len(state.transactions) if state.padded else len(spans)
+        for number, (start, stop) in enumerate(spans[:shown], 1):
+            yield from _rows(drawn[start:stop], self._sites, number)
+        if rest := len(spans[shown:]):
+            yield Difference(ANSWER, f"then  {rest:,} more, each at its simplest", shown)
+
+    def _heads(self, answers: Sequence[Answer]) -> int:
+        return sum(answer.site == self._head for answer in answers)
+
+    def _drop_transactions(self, lens: Lens[Left], like: Left) -> None:
+        before = lens.state
+
+        def to_state(kept: Kept) -> Left:
+            return before if kept == before.transactions else like._replace(transactions=kept)
+
+        # What its first draw chose is the kind of a transaction, if there are few to choose from.
+        kinds = [self._answers[span.start].value for span in self._spans]
+        lens.drop(before.transactions, to_state, kinds=kinds if len(set(kinds)) <= 4 else None)
+
+    def _simplify(self, lens: Lens[Left]) -> None:
+        before, open_values = lens.state, self._open_values(lens.state)
+
+        def to_state(kept: Kept) -> Left:
+            return before._replace(simplest=Kept.of({*before.simplest, *open_values} - {*kept}))
+
+        sites = [answer.site for answer in self._answers]
+        lens.drop(Kept.of(open_values), to_state, kinds=sites)
+
+    def _lower(self, lens: Lens[Left], index: int) -> None:
+        before, answer = lens.state, self._answer(index, lens.state)
+        sign, distance = (1 if answer.value > 0 else -1), abs(answer.value - answer.simplest)
+
+        def at(nearer: int) -> Left:
+            if nearer == distance:
+                return before
+            if nearer == 0:  # as `_simplify` has it, so that it is not run again
+                return before._replace(simplest=Kept.of([*before.simplest, index]))
+            values = {**dict(before.values), index: answer.simplest + sign * nearer}
+            return before._replace(values=tuple(sorted(values.items())))
+
+        if distance < _WIDEST_TO_LOWER:
+            lens.lower(distance, at)
+
+    def _open_values(self, state: Left) -> list[int]:
+        indices = (index for kept in state.transactions for index in self._spans[kept])
+        return [i for i in indices if (answer := self._answer(i, state)).value != answer.simplest]
+
+    def _answer(self, index: int, state: Left) -> Answer:
+        answer = self._answers[index]
+        if index in state.simplest:
+            return replace(answer, value=answer.simplest)
+        return replace(answer, value=dict(state.values).get(index, answer.value))
+
+    def _fed(self, state: Left) -> Iterator[Answer]:
+        changed = {*state.simplest, *dict(state.values)}
+        for start, stop in state.transactions.runs():
+            for index in range(self._spans[start].start, self._spans[stop - 1].stop):
+                yield self._answer(index, state) if index in changed else self._answers[index]
+        for number, span in enumerate(self._spans if state.padded else ()):
+            if number not in state.transactions:
+                yield from (
+                    replace(a, value=a.simplest) for a in self._answers[span.start : span.stop]
+                )
+
+
+class DrawSwaps(Parts[Kept]):
+    """The calls that two runs both made, the same site at the same occurrence, and that differ."""
+
+    def __init__(
+        self,
+        ours: Sequence[Answer],
+        theirs: Sequence[Answer],
+        sites: Mapping[str, Site],
+        their_name: str,
+    ) -> None:
+        self._ours, self._theirs = _by_call(ours), _by_call(theirs)
+        self._sites, self._their_name = sites, their_name
+        self._calls = [
+            call
+            for call, answer in self._ours.items()
+            if self._theirs.get(call, answer).value != answer.value
+        ]
+        self.only_ours = len(self._ours.keys() - self._theirs.keys())
+        self.start = Kept.all(len(self._calls))
+
+    def size(self, state: Kept) -> int:
+        return len(state)
+
+    def apply(self, recipe: Recipe, state: Kept) -> Recipe:
+        kept = {self._calls[index]: self._ours[self._calls[index]] for index in state}
+        # A site's calls stay in order: those that only one run made are that site's last.
+        return replace(recipe, feed=feed((self._ours | self._theirs | kept).values()))
+
+    def refine(self, lens: Lens[Kept]) -> None:
+        lens.drop(lens.state, lambda kept: kept, kinds=[site for site, _ in self._calls])
+
+    def needed(self, state: Kept) -> Iterator[Difference]:
+        for call in map(self._calls.__getitem__, state):
+            name, occurrence = call
+            ours, theirs = (
+                show(side[call], self._sites.get(name)) for side in (self._ours, self._theirs)
+            )
+            said = f"call {occurrence}: {ours}, where {self._their_name} got {theirs}"
+            yield Difference(ANSWER, f"{_place(name, self._sites)}, {said}")
+
+
+def answers_of(outcome: Outcome, sites: Mapping[str, Site]) -> list[Answer]:
+    return read_drawn(outcome.drawn.read_bytes(), sites) if outcome.drawn else []
+
+
+def _rows(
+    answers: Sequence[Answer], sites: Mapping[str, Site], number: int
+) -> Iterator[Difference]:
+    """One transaction. In a long one, a site's calls that got its simplest value are one row."""
+    plain = Counter(answer.site for answer in answers if answer.value == answer.simplest)
+    folded = set()
+    for answer in answers:
+        count = (
+            plain[answer.site]
+            if answer.value == answer.simplest and len(answers) > _MOST_ROWS
+            else 1
+        )
+        if count > 1 and answer.site in folded:
+            continue
+        folded.update([answer.site] * (count > 1))
+        value = show(answer, sites.get(answer.site)) + f", {count:,} times" * (count > 1)
+        yield Difference(ANSWER, f"{_place(answer.site, sites)} = {value}", number)
+
+
+def _extent(outcome: Outcome, drawn: Sequence[Answer]) -> _Extent:
+    time = time_in(outcome.signature)
+    return _Extent(sum(not answer.fed for answer in drawn), time.value if time else inf)
+
+
+def _by_call(answers: Sequence[Answer]) -> dict[tuple[str, int], Answer]:
+    counts: defaultdict[str, int] = defaultdict(int)
+    calls = {}
+    for answer in answers:
+        counts[answer.site] += 1
+        calls[answer.site, counts[answer.site]] = answer
+    return calls
+
+
+def _place(name: str, sites: Mapping[str, Site]) -> str:
+    site = sites.get(name)
+    return f"{site.path}:{site.line}  {site.text}" if site else name

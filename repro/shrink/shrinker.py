@@ -1,0 +1,152 @@
+"""Shrinking a recipe by any kinds of part. Each kind is a subclass of `Parts`."""
+
+import threading
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, Generic, TypeVar
+
+from repro.model import Difference, Recipe
+from repro.shrink.search import Budget, Kept, Observation, Problem, drop_parts, lower_number
+
+State = TypeVar("State", bound=Hashable)
+Candidate = tuple[Any, ...]  # a state for each kind of part
+Observe = Callable[[Recipe, threading.Event], Observation]
+
+
+class Parts(Generic[State]):
+    """One kind of thing that a failure may not need. A state says which of them are left."""
+
+    start: State  # as the failing run had them
+
+    def apply(self, recipe: Recipe, state: State) -> Recipe:
+        raise NotImplementedError
+
+    def needed(self, state: State) -> Iterable[Difference]:
+        raise NotImplementedError
+
+    def size(self, state: State) -> int:
+        return len(self.units(state))
+
+    def units(self, state: State) -> Sequence[Any]:
+        """The coarse parts that are left. Those of all kinds are searched together, first."""
+        return ()
+
+    def keeping(self, state: State, units: Sequence[Any]) -> State:
+        """The state with only those of its units."""
+        return state
+
+    def refine(self, lens: "Lens[State]") -> None:
+        """Go on within the units, or with parts that need a search of their own."""
+
+    def admits(self, state: State, observation: Observation) -> Observation:
+        """A last word on a probe."""
+        return observation
+
+
+class Lens(Generic[State]):
+    """The search as one kind of part sees it: the other kinds stay as they are."""
+
+    def __init__(self, problem: Problem[Candidate], index: int) -> None:
+        self._problem, self._index = problem, index
+
+    @property
+    def state(self) -> State:
+        state: State = self._problem.best[self._index]
+        return state
+
+    @property
+    def observation(self) -> Observation:
+        return self._problem.best_observation
+
+    @property
+    def runs(self) -> int:
+        return self._problem.budget.runs
+
+    def drop(self, kept: Kept, to_state: Callable[[Kept], State], **hints: Any) -> Kept:
+        return drop_parts(self._problem, kept, self._rebuilding(to_state), **hints)
+
+    def lower(self, value: int, to_state: Callable[[int], State]) -> int:
+        return lower_number(self._problem, value, self._rebuilding(to_state))
+
+    def _rebuilding(self, to_state: Callable[[Any], State]) -> Callable[[Any], Candidate]:
+        best, index = self._problem.best, self._index
+        return lambda subject: (*best[:index], to_state(subject), *best[index + 1 :])
+
+
+class Shrinker:
+    """Whatever ends `run`, `recipe` is one that was seen to fail, as `observation` tells."""
+
+    def __init__(self, recipe: Recipe, kinds: Sequence[Parts[Any]], observe: Observe) -> None:
+        self._base, self._kinds, self._observe = recipe, kinds, observe
+        self._start: Candidate = tuple(kind.start for kind in kinds)
+        self._known: dict[Candidate, Observation] = {}
+        self._problem: Problem[Candidate] | None = None
+
+    @property
+    def best(self) -> Candidate:
+        return self._problem.best if self._problem else self._start
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.recipe_of(self.best)
+
+    @property
+    def observation(self) -> Observation | None:
+        return self._problem.best_observation if self._problem else None
+
+    @property
+    def size(self) -> int:
+        return sum(kind.size(state) for kind, state in zip(self._kinds, self.best, strict=True))
+
+    @property
+    def count(self) -> int:
+        """Of parts as a person would count them: a hunk is one, however many lines it has."""
+        pairs = zip(self._kinds, self.best, strict=True)
+        return sum(len(kind.units(state)) or kind.size(state) for kind, state in pairs)
+
+    @property
+    def needed(self) -> list[Difference]:
+        pairs = zip(self._kinds, self.best, strict=True)
+        return [difference for kind, state in pairs for difference in kind.needed(state)]
+
+    def recipe_of(self, candidate: Candidate) -> Recipe:
+        recipe = self._base
+        for kind, state in zip(self._kinds, candidate, strict=True):
+            recipe = kind.apply(recipe, state)
+        return recipe
+
+    def know(self, candidate: Candidate, observation: Observation) -> None:
+        self._known[candidate] = observation
+
+    def run(
+        self, first: Observation, budget: Budget, jobs: int, on_progress: Callable[[], None]
+    ) -> None:
+        """Returns when no single part can go. `first` is what the unshrunk recipe gave."""
+        self._problem = Problem(self._start, first, self._probe, budget, jobs, on_progress)
+        with self._problem as problem:
+            for candidate, observation in self._known.items():
+                problem.know(candidate, observation)
+            before = None
+            while before != problem.best:
+                before = problem.best
+                self._drop_units(problem)
+                for index, kind in enumerate(self._kinds):
+                    kind.refine(Lens(problem, index))
+
+    def _probe(self, candidate: Candidate, cancelled: threading.Event) -> Observation:
+        observation = self._observe(self.recipe_of(candidate), cancelled)
+        for kind, state in zip(self._kinds, candidate, strict=True):
+            observation = kind.admits(state, observation)
+        return observation
+
+    def _drop_units(self, problem: Problem[Candidate]) -> None:
+        pairs = list(zip(self._kinds, problem.best, strict=True))
+        units = [(n, unit) for n, (kind, state) in enumerate(pairs) for unit in kind.units(state)]
+
+        def rebuild(kept: Kept) -> Candidate:
+            left = [units[index] for index in kept]
+            return tuple(
+                kind.keeping(state, [unit for owner, unit in left if owner == n])
+                for n, (kind, state) in enumerate(pairs)
+            )
+
+        drop_parts(problem, Kept.all(len(units)), rebuild, few_needed=True)

@@ -1,0 +1,138 @@
+"""Probes: runs of changed recipes, each told only as same, pass or other."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from repro.errors import Cancelled, ReplayError, ShrinkError
+from repro.judge.patterns import Pattern
+from repro.model import Outcome, Recipe, Verdict
+from repro.runner import Manner
+from repro.runner.prepared import build_key
+from repro.shrink.sameness import Sameness
+from repro.shrink.search import Budget, LimitReached, Observation, Result
+from repro.workflows.farm import Farm, discard
+from repro.workflows.replay import why_incomparable
+
+_RUNS_TO_COUNT_A_FICKLE_FAILURE = 10
+_DRAWS_PAST_THE_FEED = 1000
+_LOG_END = 2**20
+
+
+def probe_timeout(recipe: Recipe, outcome: Outcome) -> float | None:
+    """Less patient than a replay: a probe that is cut off costs minimality, never correctness."""
+    return recipe.timeout if outcome.ending.timed_out else 10 * outcome.seconds + 5
+
+
+@dataclass
+class Probes:
+    farm: Farm
+    budget: Budget
+    recorded: Outcome
+    sameness: Sameness
+    repeat: int = 1  # a probe is the same if any of so many runs is
+    stop: Pattern | None = None
+    finish: Callable[[Recipe], Recipe] = lambda recipe: recipe  # the last step before any run
+    on_good_design: Callable[[Recipe], Recipe] | None = None
+    ends_with_the_feed: bool = False  # whether a probe is cut short once it is past its answers
+    _builds: Counter[str] = field(default_factory=Counter)
+
+    def run(self, recipe: Recipe, manner: Manner) -> Outcome:
+        """A run that is no part of a search. It counts, and ends when the time does."""
+        self.budget.spend()
+        out_of_time = threading.Event()
+        left = self.budget.seconds_left
+        timer = threading.Timer(threading.TIMEOUT_MAX if left is None else left, out_of_time.set)
+        timer.start()
+        try:
+            return self.farm.run(self.finish(recipe), manner._replace(cancelled=out_of_time))
+        except Cancelled:
+            raise LimitReached(f"the limit of {self.budget.max_seconds:g} s was reached") from None
+        finally:
+            timer.cancel()
+
+    def check(self, recipe: Recipe, manner: Manner) -> Observation:
+        """As a probe, but outside of a search, and with all its files."""
+        for _ in range(self.repeat):
+            observation = self._seen(self.run(recipe, manner), recipe)
+            if observation.result is Result.SAME:
+                break
+        return observation
+
+    def observe(self, recipe: Recipe, cancelled: threading.Event) -> Observation:
+        """One probe of a search, which has counted its first run. Only the same keeps its files."""
+        # Results are looked for only where the record had them: a search would grow with the tree.
+        results = [name for name in self.recorded.artifacts if name.lower().endswith(".xml")]
+        manner = Manner(collect=results, cancelled=cancelled)
+        most = self._most_draws(recipe)
+        seen = self.observe_in(manner._replace(most_draws=most), recipe)
+        outcome = seen.detail
+        assert isinstance(outcome, Outcome)
+        overdrawn = most and outcome.drawn and outcome.drawn.read_bytes().count(b"\n") > most
+        if seen.result is Result.SAME and not overdrawn and self._is_legal(recipe, manner):
+            return seen
+        discard(outcome)
+        return Observation(Result.PASS if seen.result is Result.PASS or overdrawn else Result.OTHER)
+
+    def observe_in(self, manner: Manner, recipe: Recipe) -> Observation:
+        seen = self._seen(self._probe(recipe, manner), recipe)
+        for _ in range(self.repeat - 1):
+            if seen.result is not Result.SAME:
+                self.budget.spend()
+                seen = self._seen(self._probe(recipe, manner), recipe)
+        return seen
+
+    def refuse_as_fickle(self, recipe: Recipe, seen: list[Observation], what: str) -> ShrinkError:
+        """Count how often it fails, as far as the budget goes, and say so."""
+        try:
+            while len(seen) < _RUNS_TO_COUNT_A_FICKLE_FAILURE * self.repeat:
+                seen.append(self._seen(self.run(recipe, Manner()), recipe))
+        except LimitReached:
+            pass
+        count = sum(each.result is Result.SAME for each in seen)
+        if count:
+            repeat = max(5 * len(seen) // count, 2 * self.repeat)
+            return ShrinkError(
+                f"{what} only sometimes: in {count} of {len(seen)} runs",
+                f"To search all the same, repeat each probe:  --repeat {repeat}",
+            )
+        outcome = seen[0].detail
+        assert isinstance(outcome, Outcome)
+        got = "it passes" if outcome.verdict is Verdict.PASS else outcome.signature
+        return ShrinkError(f"{what} in 0 of {len(seen)} runs", f"Now: {got}")
+
+    def _most_draws(self, recipe: Recipe) -> int | None:
+        if not self.ends_with_the_feed or recipe.feed is None:
+            return None
+        return recipe.feed.count(b"\n") + _DRAWS_PAST_THE_FEED
+
+    def _probe(self, recipe: Recipe, manner: Manner) -> Outcome:
+        """A build is kept the second time that it is wanted: most are wanted only once."""
+        recipe = self.finish(recipe)
+        key = build_key(recipe)
+        self._builds[key] += 1
+        return self.farm.run(recipe, manner._replace(keep=self._builds[key] > 1))
+
+    def _seen(self, outcome: Outcome, recipe: Recipe) -> Observation:
+        if outcome.licence_fault and not self.recorded.licence_fault:
+            raise ReplayError(*why_incomparable(self.recorded, outcome))
+        result = self.sameness.result(outcome, recipe.edits)
+        return Observation(result, self._consumed(outcome.log), outcome)
+
+    def _is_legal(self, recipe: Recipe, manner: Manner) -> bool:
+        if self.on_good_design is None:
+            return True
+        self.budget.spend()
+        outcome = self._probe(self.on_good_design(recipe), manner)
+        discard(outcome)
+        return outcome.verdict is Verdict.PASS
+
+    def _consumed(self, log: Path) -> int | None:
+        if self.stop is None:
+            return None
+        with log.open("rb") as file:
+            file.seek(max(log.stat().st_size - _LOG_END, 0))
+            counts = [match.group(1) or b"" for match in self.stop.finditer(file.read())]
+        return int(counts[-1][:18]) if counts and counts[-1].isdigit() else None

@@ -1,0 +1,83 @@
+"""Shrinking a failure by itself: first the files and settings, then the random draws."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from repro import wording
+from repro.answers import Answer
+from repro.errors import UsageError
+from repro.model import Edits, Outcome
+from repro.runner import Manner
+from repro.shrink.draws import Draws, answers_of
+from repro.shrink.files import Patch, Stimulus
+from repro.shrink.search import Result
+from repro.shrink.settings import Settings
+from repro.workflows.diff import file_parts
+from repro.workflows.shrink.search import Search
+
+_LONG_RUN_SECONDS = 1
+
+
+def shrink_alone(search: Search, committed: Edits) -> None:
+    scratch, goal = search.session.scratch, search.goal
+    files = search.tree.read({*committed, *search.lines})
+    patched = {path: file for path, file in committed.items() if path not in search.lines}
+    stimulus = []
+    for path in search.lines:
+        if (file := files[path]) is None or file.is_link or b"\0" in file.data:
+            raise UsageError(f"--lines {path} is a link, or is not text")
+        stimulus.append(Stimulus(path, file, None, scratch))
+    if stimulus and goal.stop:
+        stimulus[0].counted_by_stop = True
+    settings = Settings(search.record.recipe, goal.lower)
+    if unknown := settings.unknown_names():
+        raise UsageError(f"--lower: the record has no setting {', '.join(sorted(unknown))}")
+    source = file_parts(patched, files, (), scratch, Patch).source
+    search.run_stage(search.open([*stimulus, source, settings]))
+    if goal.answers:
+        _shrink_draws(search)
+
+
+def _shrink_draws(search: Search) -> None:
+    """The files and settings stay as they are now, though other draws might do without them."""
+    best, plain = search.recipe, search.outcome
+    assert plain
+    if not search.tapper.taps(best.edits).files:
+        tell_of_untapped(search, best.edits, ())
+        return
+    logging = replace(best, feed=best.feed or b"")
+    # A bench that reads a stimulus file seldom draws as well, and keeping a build takes a while.
+    first = search.probes.check(logging, Manner(keep=not search.lines))
+    tapped = first.detail
+    assert isinstance(tapped, Outcome)
+    if first.result is not Result.SAME or tapped.signature != plain.signature:
+        search.notes.append(changed_by_taps(tapped))
+        return
+    sites = search.tapper.sites(best.edits, [tapped])
+    answers = answers_of(tapped, sites)
+    tell_of_untapped(search, best.edits, answers)
+    if answers:
+        if search.goal.good is None:
+            search.notes.append(LEGALITY_UNCHECKED)
+        # Watching the draws costs a little, which only a long run repays.
+        search.probes.ends_with_the_feed = tapped.seconds > _LONG_RUN_SECONDS
+        search.add_stage(logging, [Draws(tapped, sites)], tapped)
+        search.run_stage(first)
+
+
+LEGALITY_UNCHECKED = "Not checked: that these answers are a legal test. --good REV checks that."
+
+
+def tell_of_untapped(search: Search, edits: Edits, answers: Iterable[Answer]) -> None:
+    drew = {answer.site for answer in answers}  # some can be tapped under one simulator only
+    untapped = [site for site in search.tapper.taps(edits).untapped if site.name not in drew]
+    if untapped:
+        places = wording.some_of((f"{s.path}:{s.line} {s.text}" for s in untapped), most=3)
+        count = wording.plural(len(untapped), "call")
+        search.notes.append(f"{count} for random numbers could not be tapped: {places}")
+
+
+def changed_by_taps(tapped: Outcome) -> str:
+    got = wording.shortened(tapped.signature.partition("\n")[0], 200)
+    return f"The draws were not shrunk, as the run is another with its draws tapped: {got}"

@@ -1,0 +1,154 @@
+"""The state of one shrink, and the steps that every shrink has."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from repro import wording
+from repro.errors import ShrinkError, UsageError
+from repro.judge import check_rules
+from repro.model import Difference, Outcome, Recipe, Verdict
+from repro.runner import Manner
+from repro.shrink.files import Stimulus
+from repro.shrink.sameness import Sameness, is_only_an_absence
+from repro.shrink.search import Budget, Observation, Result
+from repro.shrink.shrinker import Parts, Shrinker
+from repro.workflows.farm import Where, open_farm
+from repro.workflows.probing import Probes, probe_timeout
+from repro.workflows.replay import check_granted, patient_recipe
+from repro.workflows.revisions import Revisions, design_test
+from repro.workflows.session import Session
+from repro.workflows.show import Opened
+from repro.workflows.shrink.goal import Goal, path_in_tree
+from repro.workflows.tapping import Tapper
+from repro.worktree.tree import Tree
+
+_OPENING_RUNS = 2  # one alone would miss half of the failures that come every other time
+_SECONDS_TO_SAVE = 1.0
+
+
+class Search:
+    """Stages run one after another, each from the best of the one before."""
+
+    def __init__(
+        self, session: Session, opened: Opened, goal: Goal, where: Where, cwd: Path
+    ) -> None:
+        self.session, self.goal, self.cwd = session, goal, cwd
+        self.record = record = opened.record
+        self.tree = Tree(record.recipe.worktree, session.limits)
+        self.tapper = Tapper(self.tree, [*goal.generators, *record.recipe.generators])
+        self.lines = [path_in_tree(n, record.recipe.folder, self.tree.digests) for n in goal.lines]
+        self.stages: list[Shrinker] = []
+        self.notes: list[str] = []
+        self.parts = 0
+        self._outcome: Outcome | None = None
+        sameness = Sameness(record.outcome, self.tree.select, goal.match)
+        self._check_it_can_be_shrunk(sameness, where)
+        stop, on_good_design = goal.stop_pattern(), self._good_design()
+        farm = open_farm(session, where)
+        farm.add_image(record.recipe.image, opened.stored)
+        self.budget = Budget(goal.max_runs, goal.max_seconds)
+        self.probes = Probes(farm, self.budget, record.outcome, sameness, goal.repeat, stop)
+        self.probes.finish, self.probes.on_good_design = self.tapper.tapped, on_good_design
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.stages[-1].recipe
+
+    @property
+    def outcome(self) -> Outcome | None:
+        """Of the best so far; None until the failure has been seen again."""
+        seen = self.stages[-1].observation if self.stages else None
+        return seen.detail if seen and isinstance(seen.detail, Outcome) else self._outcome
+
+    def open(self, kinds: Sequence[Parts[Any]]) -> Observation:
+        """See that the failure comes back, and comes back each time, just as probes will be run."""
+        probes, recipe = self.probes, patient_recipe(self.record)
+        first = probes.check(Shrinker(recipe, kinds, probes.observe).recipe, Manner())
+        withheld = [kind for kind in kinds if isinstance(kind, Stimulus)]
+        if first.result is not Result.SAME and recipe.build and withheld:
+            for kind in withheld:
+                kind.after_build = False
+            first = probes.check(recipe, Manner())
+        if first.result is not Result.SAME:
+            raise probes.refuse_as_fickle(recipe, [first], "the failure comes back")
+        outcome = first.detail
+        assert isinstance(outcome, Outcome)
+        slower = max(outcome, self.record.outcome, key=lambda each: each.seconds)
+        self.add_stage(replace(recipe, timeout=probe_timeout(recipe, slower)), kinds, outcome)
+        self.budget.reserve(1, 2 * outcome.seconds + _SECONDS_TO_SAVE)  # to confirm the result
+        seen = [first]
+        while self.goal.repeat == 1 and len(seen) < _OPENING_RUNS + 3 * (
+            self.record.verified is False
+        ):
+            seen.append(probes.check(self.recipe, Manner()))
+            if seen[-1].result is not Result.SAME:
+                raise probes.refuse_as_fickle(self.recipe, seen, "the failure comes back")
+        self._check_the_good_design()
+        return first
+
+    def add_stage(self, recipe: Recipe, kinds: Sequence[Parts[Any]], outcome: Outcome) -> Shrinker:
+        """`outcome` is what the recipe gave with all of those parts."""
+        self._outcome = outcome
+        self.stages.append(Shrinker(recipe, kinds, self.probes.observe))
+        self.parts += self.stages[-1].count
+        return self.stages[-1]
+
+    def run_stage(self, first: Observation) -> None:
+        stage, observer = self.stages[-1], self.session.observer
+
+        def tell() -> None:
+            runs, seconds = wording.plural(self.budget.runs, "run"), self.budget.seconds
+            observer.detail(f"{wording.plural(stage.size, 'part')} left, {runs}, {seconds:.0f} s")
+
+        stage.run(first, self.budget, self.probes.farm.jobs, tell)
+
+    def needed(self) -> list[Difference]:
+        return [difference for stage in self.stages for difference in stage.needed]
+
+    def _check_it_can_be_shrunk(self, sameness: Sameness, where: Where) -> None:
+        recipe, outcome, goal = self.record.recipe, self.record.outcome, self.goal
+        check_rules(recipe.rules)
+        check_granted(recipe, where.grants)
+        if outcome.verdict is Verdict.PASS:
+            raise ShrinkError("this record passed, so there is no failure to shrink")
+        if not sameness.matches(outcome):
+            raise UsageError(f"--match {goal.match!r} matches no line of the record's log")
+        if goal.stop and not goal.lines:
+            raise UsageError("--stop counts the lines of a --lines file, and none was named")
+        if is_only_an_absence(outcome) and not (goal.against or goal.good or goal.match):
+            raise ShrinkError(
+                "this failure is only an absence, which deleting everything would keep too:",
+                outcome.signature,
+                "Say what makes it this one, with --against PASSING, --good REV or --match RE.",
+            )
+
+    def _good_design(self) -> Callable[[Recipe], Recipe] | None:
+        """A function that gives a recipe the good revision's design, or else all of its files."""
+        if self.goal.good is None:
+            return None
+        revisions = Revisions(self.session, self.record, self.tree, self.cwd)
+        keep = {*self.lines, *self.record.origin.untracked}
+        good = revisions.checkout(revisions.resolve(self.goal.good), keep=keep).edits
+        is_design = design_test(self.goal.design or ["*"], revisions.folder)
+
+        def on_good_design(recipe: Recipe) -> Recipe:
+            ours = {p: file for p, file in recipe.edits.items() if p in keep or not is_design(p)}
+            theirs = {path: file for path, file in good.items() if is_design(path)}
+            # It runs on past the failure, and so for longer.
+            return replace(recipe, edits=ours | theirs, timeout=patient_recipe(self.record).timeout)
+
+        return on_good_design
+
+    def _check_the_good_design(self) -> None:
+        if self.probes.on_good_design:
+            outcome = self.probes.run(self.probes.on_good_design(self.recipe), Manner())
+            if outcome.verdict is not Verdict.PASS:
+                raise ShrinkError(
+                    f"the unshrunk test does not pass on the design of {self.goal.good}:",
+                    outcome.signature,
+                    *["If only some files are the design, say so with --design GLOB."]
+                    * (not self.goal.design),
+                )

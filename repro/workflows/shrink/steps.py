@@ -1,0 +1,106 @@
+"""A shrink from start to end: search, confirm, store."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from repro.errors import EngineError, ReplayError, ShrinkError
+from repro.model import Outcome, Record
+from repro.runner import Manner
+from repro.shrink.search import LimitReached, Result
+from repro.workflows.farm import Where
+from repro.workflows.replay import patient_recipe
+from repro.workflows.results import Shrunk
+from repro.workflows.session import Session
+from repro.workflows.show import Opened
+from repro.workflows.shrink.against import Against, StillFails
+from repro.workflows.shrink.alone import shrink_alone
+from repro.workflows.shrink.goal import Goal
+from repro.workflows.shrink.result import as_record
+from repro.workflows.shrink.search import Search
+from repro.workflows.storing import store
+from repro.worktree.diffs import committed_files
+
+_HERE = Where()
+
+
+def shrink(
+    session: Session,
+    opened: Opened,
+    goal: Goal,
+    folder: Path,
+    where: Where = _HERE,
+    cwd: Path | None = None,
+) -> Shrunk:
+    """Find what the failure needs, and store a record of no more than that in the folder.
+
+    A limit, Ctrl-C or a fault of the engine ends the search, and the best so far is stored.
+    """
+    search = Search(session, opened, goal, where, cwd or Path.cwd())
+    committed = committed_files(search.tree, opened.record.patch, session.scratch)
+    against: Against | None = None
+    stop: BaseException | None = None
+    with session.observer.step("Shrinking"):
+        try:
+            if goal.against:
+                against = Against(search, committed)
+                against.shrink()
+            else:
+                shrink_alone(search, committed)
+        except StillFails:
+            return _result(search, against, None, None)
+        except (LimitReached, KeyboardInterrupt, EngineError, ReplayError) as error:
+            if search.outcome is None and isinstance(error, LimitReached):
+                raise ShrinkError(f"{error} before the failure was seen again") from None
+            if search.outcome is None:
+                raise
+            stop = error
+        like, undo = (against.record, against.committed) if against else (opened.record, committed)
+        made = as_record(search, like.origin, undo, minimal=stop is None)
+        try:
+            made = (
+                _confirmed(search, made) if stop is None or isinstance(stop, LimitReached) else made
+            )
+        except (LimitReached, KeyboardInterrupt) as error:
+            stop = stop or error
+    assert made.findings
+    made = replace(made, findings=replace(made.findings, runs=search.budget.runs))
+    name = opened.stored.name.removesuffix("-shrunk") + "-shrunk" if opened.stored else None
+    result = _result(search, against, store(session, made, folder, name), stop)
+    if isinstance(stop, EngineError | ReplayError):
+        assert result.record
+        raise type(stop)(str(stop), f"The best so far is kept in {result.record.path}")
+    return result
+
+
+def _confirmed(search: Search, made: Record) -> Record:
+    """By an ordinary replay, on the plain path, of just what will be stored."""
+    search.budget.reserve(0, 0)
+    probes, recipe = search.probes, patient_recipe(made)
+    probes.finish = lambda recipe: recipe
+    probes.sameness = probes.sameness.after(made.outcome)
+    seen = probes.check(recipe, Manner(fresh=True))
+    if seen.result is not Result.SAME:
+        raise probes.refuse_as_fickle(recipe, [seen], "the shrunk failure comes back")
+    assert isinstance(seen.detail, Outcome)
+    return replace(
+        made, outcome=seen.detail, verified=seen.detail.signature == made.outcome.signature
+    )
+
+
+def _result(
+    search: Search, against: Against | None, record: Record | None, stop: BaseException | None
+) -> Shrunk:
+    interrupted = isinstance(stop, KeyboardInterrupt)
+    return Shrunk(
+        record=record,
+        before=search.record.outcome,
+        parts=search.parts,
+        against=against is not None,
+        runs=search.budget.runs,
+        seconds=search.budget.seconds,
+        stuck=tuple(against.stuck) if against else (),
+        stopped="it was interrupted" if interrupted else str(stop) if stop else None,
+        interrupted=interrupted,
+        notes=tuple(search.notes),
+    )

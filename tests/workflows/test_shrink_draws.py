@@ -1,0 +1,132 @@
+"""Shrinking a seeded random test itself."""
+
+import re
+
+import pytest
+
+from tests.support import FULL
+from tests.workflows.test_simulators import COCOTB_MAKEFILE
+
+COCOTB_TEST = """
+import random
+import cocotb
+from cocotb.triggers import Timer
+
+@cocotb.test()
+async def adds(dut):
+    for _ in range(5000):
+        a = random.randrange(256)
+        b = random.randrange(256)
+        dut.a.value, dut.b.value = a, b
+        await Timer(1, "ns")
+        assert dut.sum.value == a + b
+"""
+ADDER = """module adder(input [7:0] a, b, output [8:0] sum);
+  assign sum = a == 200 && b > 200 ? 0 : a + b;
+endmodule
+"""
+DRAWS_FIRST = """module t;
+  integer i, data[0:299];
+  initial begin
+    for (i = 0; i < 300; i = i + 1) data[i] = $urandom_range(200, 0);
+    for (i = 0; i < 300; i = i + 1) #10 if (data[i] == 77) $fatal(1, "lost %0d", data[i]);
+  end
+endmodule
+"""
+
+
+def cycle(outcome):
+    return int(re.search(r"cycle=(\d+)", outcome["signature"])[1])
+
+
+@pytest.mark.parametrize(("simulator", "seed"), [("icarus", 3), ("verilator", 11)])
+def test_thousands_of_cycles_become_a_few_transactions_of_the_same_bug(example, simulator, seed):
+    example.break_with("lost-carry")
+    example.commit()
+    image = ["--image", FULL] * (simulator == "verilator")
+    build = ("--build", f"tb/build.sh {simulator}")
+    record = example.record(*image, *build, "tb/run.sh", "random", seed, simulator)
+    result = example.repro("shrink", record, "--json", "-j", 1).json
+    assert cycle(result["before"]) >= 50 * cycle(result["after"])
+    assert result["runs"] <= 150
+    assert {each["transaction"] for each in result["needed"]} <= {1, 2, 3}
+    assert re.fullmatch(r"tb/tests.svh:\d+  urange\(0, 19\) = \d+", result["needed"][0]["text"])
+    assert any("Not checked" in note for note in result["notes"])
+
+    shrunk = result["record"]
+    stored = (example / shrunk / "answers.txt").read_text().splitlines()[1:]
+    assert len(stored) == len(result["needed"])
+    if simulator == "icarus":
+        example.repro("pack", shrunk, "--no-image", "-o", "bug.zip")
+        example.assert_reproduces("bug.zip")
+        assert "FAIL" in example.repro("shell", "bug.zip", stdin=b"tb/run.sh random 3; exit 0").out
+        example.git("revert", "--no-edit", "HEAD")
+        example.repro("test", shrunk)
+
+
+def test_a_cocotb_bench_is_shrunk_to_its_simplest_values(project):
+    project.write("Makefile", COCOTB_MAKEFILE)
+    project.write("test_adder.py", COCOTB_TEST)
+    project.write("adder.v", ADDER)
+    project.commit()
+    done = project.repro(
+        "shrink", project.record("--image", FULL, "make", RANDOM_SEED="5"), "-j", 1
+    )
+    assert re.search(
+        r"transaction 1\n.*:9 +random.randrange\(256\) = 200\n.*:10 .* = 201\nIt now", done.out
+    )
+
+
+def test_a_bench_that_draws_everything_first_fails_sooner_too(project):
+    project.write("t.v", DRAWS_FIRST)
+    project.commit()
+    result = project.repro("shrink", project.record_shell("iverilog t.v && ./a.out"), "--json").json
+    assert "Time: 10 " in result["after"]["signature"]
+    assert result["needed"][0]["text"].endswith("= 77")
+
+
+def test_two_seeds_differ_in_the_answers_that_the_failure_needs(project):
+    bench = """module t; integer seed, i, a, b;
+      initial begin
+        if ($value$plusargs("seed=%d", seed)) for (i = 0; i < 40; i = i + 1) begin
+          a = $unsigned($random(seed)) % 64;
+          b = $random(seed);
+          if (a == 0) $fatal(1, "rare");
+        end
+      end
+    endmodule"""
+    project.write("t.v", bench)
+    project.commit()
+    command = ("--always", "--build", "iverilog t.v", "./a.out", "+seed={seed}")
+    runs = project.repro("sweep", "--json", "--seeds", "1000..1007", *command, status=1).json[
+        "runs"
+    ]
+    by_verdict = {run["verdict"]: run["record"] for run in runs}
+    done = project.repro("shrink", by_verdict["fail"], "--against", by_verdict["pass"])
+    (line,) = [line for line in done.out.splitlines() if line.startswith("  answer")]
+    assert re.fullmatch(
+        r"  answer   t.v:4  .*% 64, call \d+: \S+, where the passing run got \S+", line
+    )
+    assert "seed=" not in done.out
+
+
+def test_what_cannot_be_tapped_is_counted(project):
+    project.write(
+        "t.v",
+        'module t; integer s = 1; initial $fatal(1, "%0d", $dist_uniform(s, 0, 9)); endmodule',
+    )
+    project.commit()
+    done = project.repro("shrink", project.record_shell("iverilog t.v && ./a.out"))
+    assert "1 call for random numbers could not be tapped: t.v:1" in done.out
+
+
+def test_a_run_that_taps_would_change_keeps_its_draws(project):
+    project.write("t.v", 'module t; initial $display("%0d", $urandom); endmodule')
+    project.commit()
+    record = project.record_shell(
+        "iverilog t.v && ./a.out; echo FAIL $(wc -c <t.v)", "--env", "A=1"
+    )
+    result = project.repro("shrink", record, "--json").json
+    assert "The draws were not shrunk" in result["notes"][0]
+    assert result["needed"] == []
+    assert not (project / result["record"] / "answers.txt").exists()
