@@ -31,4 +31,4 @@ ENV PATH=/opt/venv/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/
     CCACHE_DIR=/var/cache/ccache \
     CCACHE_NOHASHDIR=1
 COPY warm-up /tmp/warm-up
-RUN sh /tmp/warm-up/fill-ccache.sh && rm -r /tmp/warm-up
+RUN sh /tmp/warm-up/fill-ccache.sh && sh /tmp/warm-up/answer-cocotb-config.sh && rm -r /tmp/warm-up

@@ -47,4 +47,4 @@ def test_paths_start_at_the_file_and_options_add_to_lists(tmp_path):
     (tmp_path / "sim").mkdir()
     merged = config.load(tmp_path / "sim").with_options(input=["more"], build="b", timeout=None)
     assert merged.input == (str(tmp_path / "rom"), "more")
-    assert (merged.to, merged.build) == (str(tmp_path / "failures"), "b")
+    assert merged.build == "b"

@@ -4,14 +4,17 @@ Each command imports its workflow when it runs, so that no command waits for ano
 """
 
 import gc
+import os
 import signal
 import sys
+from contextlib import suppress
 from typing import Annotated, NoReturn
 
 import typer
 
 from repro import __version__
-from repro.cli import images, reading, recording, replaying, triaging, upkeep
+from repro.cli import images, reading, recording, regression, replaying, searching, triaging, upkeep
+from repro.cli.options import INTERRUPTED
 from repro.errors import ReproError
 
 COULD_NOT = 2
@@ -31,6 +34,12 @@ app.command()(reading.show)
 app.command()(reading.pack)
 app.command()(replaying.shell)
 app.command()(reading.checkout)
+app.command()(searching.diff)
+app.command()(searching.shrink)
+app.command()(searching.bisect)
+app.command(context_settings={"allow_interspersed_args": False})(regression.sweep)
+app.command()(regression.keep)
+app.command()(regression.test)
 app.add_typer(triaging.app)
 app.command()(upkeep.init)
 app.add_typer(images.app, name="image")
@@ -57,19 +66,34 @@ def _options(
 def main() -> NoReturn:
     """The one handler. No fault of `repro`'s own may end in a status that reads as a verdict."""
     gc.set_threshold(50_000)  # imports make many objects and no garbage
+    received = [int(signal.SIGINT)]
+
+    def interrupt(number: int, _: object) -> None:
+        received.append(number)
+        raise KeyboardInterrupt  # so that all is kept and tidied as on Ctrl-C
+
     for ending in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(ending, lambda number, _: sys.exit(128 + number))
+        if signal.getsignal(ending) is not signal.SIG_IGN:  # as under nohup
+            signal.signal(ending, interrupt)
     could_not = RECORD_COULD_NOT if sys.argv[1:2] == ["record"] else COULD_NOT
+    status = COULD_NOT
     try:
         app(prog_name="repro")
     except SystemExit as exit:
-        gc.freeze()  # spares the interpreter a last, slow search for garbage
-        sys.exit(could_not if exit.code == COULD_NOT else exit.code)
+        status = exit.code if isinstance(exit.code, int) else 0
     except KeyboardInterrupt:
-        sys.exit(128 + signal.SIGINT)
+        status = INTERRUPTED
     except Exception as error:
         _explain(error)
-    sys.exit(could_not)
+    _leave({COULD_NOT: could_not, INTERRUPTED: 128 + received[-1]}.get(status, status))
+
+
+def _leave(status: int) -> NoReturn:
+    """All is closed by now, and the interpreter would take 20 ms more to unload its modules."""
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            stream.flush()
+    os._exit(status)
 
 
 def _explain(error: Exception) -> None:

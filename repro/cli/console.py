@@ -12,6 +12,7 @@ from repro.observer import Advance, Observer
 from repro.report.escaping import for_terminal
 
 if TYPE_CHECKING:
+    from repro.cli.progress import LiveLine
     from repro.model import Limits
     from repro.workflows.session import Session
 
@@ -42,6 +43,11 @@ def show_file(path: Path) -> None:
             _write(sys.stdout, data)
 
 
+def write_file(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(data)
+
+
 def tell(text: str) -> None:
     _write(sys.stderr, f"{for_terminal(text)}\n".encode())
 
@@ -69,7 +75,7 @@ class Console(Observer):
         self._verbose = verbose
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self._within_line = False
-        self._show_detail = self._log_detail
+        self._line: LiveLine | None = None
 
     def output(self, data: bytes) -> None:
         self._within_line = not data.endswith(b"\n")
@@ -81,27 +87,39 @@ class Console(Observer):
             _write(sys.stderr, for_terminal(self._decoder.decode(data)).encode())
 
     def note(self, text: str) -> None:
-        tell("\n" * self._within_line + text)
+        if self._line:
+            self._line.write_above(text)
+        else:
+            tell("\n" * self._within_line + text)
         self._within_line = False
 
     def detail(self, text: str) -> None:
-        self._show_detail(text)
-
-    def _log_detail(self, text: str) -> None:
-        if text.upper().startswith("STEP "):
+        if self._line:
+            self._line.describe(text)
+        elif text.upper().startswith("STEP "):
             tell(f"  {text[:100]}")
 
     @contextmanager
     def step(self, doing: str, size: int | None = None) -> Iterator[Advance]:
+        with self._live(doing, size, of_bytes=True) as advance:
+            yield advance
+
+    @contextmanager
+    def count(self, doing: str, total: int) -> Iterator[Advance]:
+        with self._live(doing, total, of_bytes=False) as advance:
+            yield advance
+
+    @contextmanager
+    def _live(self, doing: str, total: int | None, of_bytes: bool) -> Iterator[Advance]:
+        """A step within another gets only its note: a terminal has room for one live line."""
         self.note(f"{doing} ...")
-        if not sys.stderr.isatty():
+        if self._line or not sys.stderr.isatty():
             yield lambda _: None
             return
         from repro.cli.progress import LiveLine
 
-        with LiveLine(size) as line:
-            self._show_detail = line.describe
+        with LiveLine(total, of_bytes) as self._line:
             try:
-                yield line.advance
+                yield self._line.advance
             finally:
-                self._show_detail = self._log_detail
+                self._line = None

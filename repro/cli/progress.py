@@ -10,8 +10,9 @@ from repro.report.escaping import for_terminal
 
 
 class LiveLine:
-    def __init__(self, size: int | None) -> None:
-        bar = (progress.BarColumn(), progress.DownloadColumn()) if size else ()
+    def __init__(self, total: int | None, of_bytes: bool) -> None:
+        amount = progress.DownloadColumn() if of_bytes else progress.MofNCompleteColumn()
+        bar = (progress.BarColumn(), amount) if total else ()
         text = Column(no_wrap=True, overflow="ellipsis", ratio=1)
         self._progress = progress.Progress(
             progress.SpinnerColumn(),
@@ -24,7 +25,7 @@ class LiveLine:
             redirect_stdout=False,
             redirect_stderr=False,
         )
-        self._task = self._progress.add_task("", total=size)
+        self._task = self._progress.add_task("", total=total)
 
     def __enter__(self) -> Self:
         self._progress.start()
@@ -35,6 +36,9 @@ class LiveLine:
 
     def advance(self, count: int) -> None:
         self._progress.advance(self._task, count)
+
+    def write_above(self, text: str) -> None:
+        self._progress.console.out(for_terminal(text), highlight=False)
 
     def describe(self, text: str) -> None:
         self._progress.update(self._task, description=for_terminal(" ".join(text.split())))

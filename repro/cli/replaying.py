@@ -32,6 +32,7 @@ Timeout = Annotated[
 Output = Annotated[
     Path | None, option("--output", "DIR", "Copy the replay's log, and what it wrote, to here.")
 ]
+Waves = Annotated[Path | None, option("--waves", "FILE", "Dump waves to this .fst or .vcd file.")]
 Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Show the replay's output.")]
 Save = Annotated[bool, typer.Option("--save", help="Make a full record of a replay.txt.")]
 
@@ -41,6 +42,7 @@ def replay(
     repeat: Repeat = 1,
     fresh: Fresh = False,
     image: OtherImage = None,
+    waves: Waves = None,
     timeout: Timeout = None,
     output: Output = None,
     secret: Secrets = None,
@@ -58,12 +60,23 @@ def replay(
     from repro.records.folder import copy_run
     from repro.report import data, text
     from repro.workflows.replay import replay
-    from repro.workflows.show import load, stored_records
+    from repro.workflows.show import load, open_record, stored_records
 
     grants = grants_of(network, mount, secret)
 
     def replays() -> Iterator[tuple["Replay", bool]]:
         """Each, and whether it is one of several."""
+        if waves:
+            from repro.workflows.waves import replay_with_waves
+
+            if repeat > 1:
+                raise UsageError("--waves dumps one run, so it does not go with --repeat")
+            opened, switch = open_record(session, path), settings().waves
+            result = replay_with_waves(
+                session, opened, waves, grants, switch=switch, image=image, timeout=timeout
+            )
+            yield result, False
+            return
         if old := shell_record.find(path):
             from repro.workflows.shell_record import replay_shell_record
 

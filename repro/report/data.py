@@ -83,6 +83,7 @@ def of_replay(replay: Replay) -> Document:
         "parting": replay.telling.parting,
         "image": replay.recorded_image,
         "other_image": replay.other_image,
+        "waves": replay.waves,
         "saved_as": replay.saved_as,
     }
 

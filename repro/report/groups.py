@@ -4,7 +4,7 @@ import shlex
 from datetime import datetime
 
 from repro.report.data import Document
-from repro.report.text import _grant_options, near, table
+from repro.report.text import grant_options, near, table
 from repro.triage.groups import Group, Grouping, Member
 from repro.wording import plural, shortened
 
@@ -41,7 +41,7 @@ def command(verb: str, member: Member) -> str | None:
     """`repro replay` or `repro shrink`, which only a record can take."""
     if member.job is None:
         return None
-    return shlex.join(["repro", verb, near(member.path), *_grant_options(member.job)])
+    return shlex.join(["repro", verb, near(member.path), *grant_options(member.job)])
 
 
 def moment(time: datetime) -> str:

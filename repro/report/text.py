@@ -31,7 +31,7 @@ def near(path: Path) -> str:
 
 def replay_command(record: Record) -> str:
     assert record.path
-    return shlex.join(["repro", "replay", near(record.path), *_grant_options(record.recipe)])
+    return shlex.join(["repro", "replay", near(record.path), *grant_options(record.recipe)])
 
 
 def of_recording(recording: Recording) -> str:
@@ -78,7 +78,7 @@ def of_record(record: Record) -> str:
             ("Rules", shlex.join(w for o, each in patterns.items() for p in each for w in (o, p))),
             ("Timeout", recipe.timeout and f"{recipe.timeout:g} s"),
             ("Memory", recipe.memory and wording.size(recipe.memory)),
-            ("Not hermetic", " ".join(_grant_options(recipe))),
+            ("Not hermetic", " ".join(grant_options(recipe))),
             ("Commit", _commit(origin)),
             ("Worktree", f"{wording.plural(tree.files, 'file')}, {wording.size(tree.size)}"),
             ("Untracked", origin.commit and wording.some_of(origin.untracked)),
@@ -86,7 +86,7 @@ def of_record(record: Record) -> str:
             ("Pull from", "\n".join(recipe.image.pull)),
             ("Tools", tools(recipe.image)),
             ("Recorded", f"{origin.time:%Y-%m-%d %H:%M:%S %z} on {origin.host}"),
-            ("Artifacts", wording.some_of(outcome.artifacts)),
+            ("Artifacts", wording.some_of(outcome.artifacts, between="\n")),
             ("Too large", wording.some_of(outcome.left_out)),
         ]
     )
@@ -109,6 +109,8 @@ def of_replay(replay: Replay) -> str:
         lines.append(of_parting(attempt.parting, "recorded", "replayed"))
     if runs > 1:
         lines.append(f"It came back in {replay.reproductions} of {runs} runs.")
+    if replay.waves:
+        lines.append(f"Waves: {near(replay.waves)}")
     if replay.saved_as:
         lines.append(f"Saved as the record {near(replay.saved_as)}")
     return "\n".join(lines)
@@ -203,7 +205,7 @@ def _commit(origin: Origin) -> str:
     return " ".join([origin.commit, *where]) + ", with uncommitted changes" * origin.dirty
 
 
-def _grant_options(job: Job) -> Iterator[str]:
+def grant_options(job: Job) -> Iterator[str]:
     if job.network:
         yield "--network"
     for path in job.mounts:

@@ -1,5 +1,6 @@
 """What a user should hear after a run: why it may not have gone as it does on their own machine."""
 
+import os
 import re
 import shlex
 
@@ -8,6 +9,7 @@ from repro.judge import missing_files
 from repro.model import Outcome, Recipe, Verdict
 from repro.observer import Observer
 from repro.runner.tools import host_version
+from repro.worktree.listing import Reason
 from repro.worktree.missed import missed_files
 from repro.worktree.snapshot import Snapshot
 
@@ -24,7 +26,7 @@ _MOST_NOTES = 5
 def advise(observer: Observer, recipe: Recipe, outcome: Outcome, snapshot: Snapshot) -> None:
     _tell_of_missed_files(observer, recipe, outcome, snapshot)
     if outcome.verdict is Verdict.PASS:
-        _tell_of_other_versions(observer, recipe, outcome)
+        _tell_of_other_versions(observer, recipe, outcome, snapshot)
     if outcome.left_out:
         observer.note(
             f"Too large to bring back: {wording.some_of(outcome.left_out, most=20)}\n"
@@ -44,18 +46,33 @@ def _tell_of_missed_files(
     for path, reason in missed_files(snapshot.listing, wanted)[:_MOST_NOTES]:
         observer.note(
             f"The run may have missed {path}, which you have: it was left out, as {reason}.\n"
-            f"  Bring it in with:  --input {shlex.quote(path)}"
+            f"  Bring it in with:  --input {shlex.quote(path)}{_other_way(path, reason)}"
         )
 
 
-def _tell_of_other_versions(observer: Observer, recipe: Recipe, outcome: Outcome) -> None:
+def _other_way(path: str, reason: str) -> str:
+    if reason == Reason.PRODUCT:
+        return "\n  If a tool made it, make it in the image instead, with:  --build COMMAND"
+    folder = os.path.dirname(path)  # noqa: PTH120
+    if set(folder.split("/")) == {".."}:
+        return f"\n  Or take the whole workspace, with:  --root {folder}"
+    return ""
+
+
+def _simulators_in(text: str) -> list[str]:
+    return [tool for tool, words in _SIMULATORS.items() if re.search(words, text, re.IGNORECASE)]
+
+
+def _tell_of_other_versions(
+    observer: Observer, recipe: Recipe, outcome: Outcome, snapshot: Snapshot
+) -> None:
     with outcome.log.open("rb") as log:
         start = log.read(_LOG_START).decode(errors="replace")
     said = " ".join([*recipe.command, recipe.build or "", *recipe.env.values(), start])
-    named = [tool for tool, words in _SIMULATORS.items() if re.search(words, said, re.IGNORECASE)]
+    used = _simulators_in(said) or _simulators_in(" ".join(snapshot.scripts.tools))
     pairs = [
         f"{tool} {there} in the image, {here} on this host"
-        for tool in named or _SIMULATORS
+        for tool in used
         if (there := recipe.image.tools.get(tool))
         and (here := host_version(tool)) not in ("", there)
     ]

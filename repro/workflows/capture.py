@@ -1,6 +1,7 @@
 """From the user's tree, shell and settings to a job and a snapshot."""
 
 import os
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -16,7 +17,7 @@ from repro.model import Grants, Image, Job, Origin, Recipe
 from repro.observer import Observer
 from repro.workflows.session import Session
 from repro.worktree import credentials, variables
-from repro.worktree.layout import Layout, find_layout
+from repro.worktree.layout import Layout, find_layout, project_folder
 from repro.worktree.listing import Reason, list_tree
 from repro.worktree.snapshot import Snapshot, take_snapshot
 
@@ -26,6 +27,7 @@ class Capture:
     job: Job
     snapshot: Snapshot
     origin: Origin
+    records: Path  # the folder that they go to
 
     def recipe(self, image: Image) -> Recipe:
         return Recipe(**asdict(self.job), image=image, worktree=self.snapshot.worktree)
@@ -39,14 +41,17 @@ def capture(
         raise UsageError(
             "there is no command to run", "Put it after --:  repro record -- make test"
         )
+    if len(command) == 1 and " " in command[0].strip() and not (cwd / command[0]).exists():
+        script = shlex.quote(command[0])
+        raise UsageError(f"there is no program {script}", f"For a shell's line:  -- sh -c {script}")
     check_rules(config.rules)
     named = variables.named_variables(config.env, os.environ)
     layout = find_layout(cwd, config.root, config.input)
     listing = list_tree(layout, session.limits)
     snapshot = take_snapshot(listing, session.new_folder(), grants.secrets.values())
     mounted = [mount.target for mount in grants.mounts]
-    scripts = os.fsencode("\n".join([*command, config.build or ""]))
-    read = snapshot.variables_read | variables.names_read(scripts)
+    snapshot.scripts.read(os.fsencode("\n".join([*command, config.build or ""])))
+    read = snapshot.scripts.variables_read
     chosen = variables.choose(os.environ, named, read, grants.secrets, layout, mounted)
     job = Job(
         command=tuple(map(layout.translated, command)),
@@ -71,7 +76,11 @@ def capture(
     _check_storable(job, grants.secrets)
     _tell_of_variables(session.observer, chosen, named, grants)
     _tell_of_left_out(session.observer, snapshot)
-    return Capture(job, snapshot, origin_of(snapshot))
+    return Capture(job, snapshot, origin_of(snapshot), records_folder(config, cwd))
+
+
+def records_folder(config: Config, cwd: Path) -> Path:
+    return cwd / config.to if config.to else project_folder(cwd, config.root) / "failures"
 
 
 def origin_of(snapshot: Snapshot) -> Origin:

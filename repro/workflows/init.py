@@ -12,27 +12,29 @@ from repro.workflows.session import Session
 from repro.worktree.layout import find_layout
 from repro.worktree.listing import Listing, list_tree
 from repro.worktree.patch import LARGEST_FILE
-from repro.worktree.variables import is_script
+from repro.worktree.scripts import is_script
 
 _IMPORT = r"(?m)^\s*(?:from|import)\s+"
 # What in a script shows that it needs a package that the default image lacks.
 _DEBIAN_SIGNS = {
     r"riscv(32|64)-(unknown|none)-elf": "gcc-riscv64-unknown-elf",
     r"arm-none-eabi-": "gcc-arm-none-eabi",
-    r"(?m)^[^#\n]*\byosys\s+-": "yosys",
     r"\bcmake_minimum_required\b": "cmake",
-    r"(?m)^#!.*\btclsh|^[^#\n]*\btclsh\s": "tcl",
     r"<libelf\.h>|-lelf\b": "libelf-dev",
 }
 _PYTHON_SIGNS = {
     rf"{_IMPORT}cocotb_tools\b|\bCOCOTB_TEST_MODULES\b": "cocotb>=2",
     rf"{_IMPORT}vunit\b": "vunit_hdl",
-    r"\ACAPI=2": "fusesoc",
+    r"(?m)^\[library\.|^[^#\n]*\bfusesoc +run\b": "fusesoc",
+    r"\bpytest-xdist\b": "pytest-xdist",
     **{
         rf"{_IMPORT}{module}\b": module.replace("_", "-")
-        for module in ("cocotb_bus", "cocotb_test", "cocotb_coverage", "pyuvm", "numpy", "scapy")
+        for module in ("cocotb_bus", "cocotb_test", "cocotb_coverage", "pyuvm")
     },
+    # Plots and generators import these too, and no test needs those.
+    **{rf"(?s)\A(?=.*\bcocotb\b).*\b(from|import) +{name}\b": name for name in ("numpy", "scapy")},
 }
+_LISTS_OF_NEEDS = ("tox.ini", "requirements.txt", "fusesoc.conf")
 _EXTENSION = re.compile(rf"{_IMPORT}cocotbext\.(\w+)")
 
 _TEMPLATE = """\
@@ -48,6 +50,9 @@ _TEMPLATE = """\
 # Ignored or outside files that a run needs, and variables to pass that no script names.
 # input = ["firmware/rom.hex"]
 # env = ["SIM_OPTS"]
+
+# Which files are the design and not the bench, for `repro test` and `repro shrink --good`.
+# design = ["rtl/*"]
 
 # For a bench whose words the built-in rules do not know.
 # fail = ['^MISCOMPARE']
@@ -100,5 +105,5 @@ def _scripts(listing: Listing) -> Iterator[str]:
     for item in listing.items:
         if item.kind is Kind.FILE and item.size <= LARGEST_FILE:
             data = (listing.layout.base / item.path).read_bytes()
-            if is_script(item.path, data):
+            if is_script(item.path, data) or item.path.endswith(_LISTS_OF_NEEDS):
                 yield data.decode(errors="replace")

@@ -1,5 +1,6 @@
 """Making a recipe draw the numbers that its run drew."""
 
+import os
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -10,15 +11,30 @@ from repro.judge import PrintedSeed, find_seed
 from repro.model import Limits, Outcome, Recipe, Seed
 from repro.records.source import read_source
 from repro.worktree.patch import LARGEST_FILE
-from repro.worktree.variables import is_script
+from repro.worktree.scripts import Scripts, is_script
+
+
+def with_seed_chosen(recipe: Recipe, scripts: Scripts) -> Recipe:
+    """cocotb seeds each simulation from the clock, and a record can pin only one seed.
+
+    So it is given one beforehand, unless that might take the place of one of the project's own.
+    """
+    version = recipe.image.tools.get("cocotb")
+    settings = " ".join([*recipe.command, *recipe.env, *recipe.env.values()]).lower()
+    if not version or "cocotb" not in scripts.tools or scripts.mind_the_seed or "seed" in settings:
+        return recipe
+    name = "RANDOM_SEED" if version.startswith("1.") else "COCOTB_RANDOM_SEED"
+    value = str(int.from_bytes(os.urandom(4)) >> 1)
+    return replace(recipe, seed=Seed(value, {name: value}))
 
 
 def with_seed_pinned(recipe: Recipe, outcome: Outcome, limits: Limits) -> Recipe:
     printed = find_seed(outcome.log, outcome.results, outcome.line)
-    if printed is None:
+    if printed is None or (recipe.seed and recipe.seed.value == printed.value):
         return recipe
     pinning = {name: value for name, value in printed.env.items() if recipe.env.get(name) != value}
-    recipe = replace(recipe, seed=Seed(printed.value, pinning))
+    given = recipe.seed.env if recipe.seed else {}
+    recipe = replace(recipe, seed=Seed(printed.value, pinning | given))
     if printed.env:
         return recipe
     # No variable pins this tool's seed: each request for an automatic one is rewritten.

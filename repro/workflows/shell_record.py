@@ -12,12 +12,12 @@ from repro.records import shell_record
 from repro.records.shell_record import ShellRecord
 from repro.runner import Manner
 from repro.runner.tools import version_in
-from repro.workflows.capture import origin_of
+from repro.workflows.capture import origin_of, records_folder
 from repro.workflows.image import project_image
-from repro.workflows.record import keep
 from repro.workflows.replay import why_incomparable
 from repro.workflows.results import Attempt, Replay
 from repro.workflows.session import Session
+from repro.workflows.storing import store
 from repro.worktree import git, revision
 from repro.worktree.snapshot import Snapshot, snapshot_of_revision
 
@@ -58,8 +58,10 @@ def replay_shell_record(
     result = Replay(path, recorded, attempts)
     if save and result.reproduced:
         outcome, origin = attempts[0].outcome, origin_of(snapshot)
-        made = Record(recipe=recipe, outcome=outcome, origin=origin, patch=snapshot.patch)
-        return replace(result, saved_as=keep(session, made, local, Path(config.to)).path)
+        made = Record(recipe=recipe, outcome=outcome, origin=origin, patch=old.patch)
+        return replace(
+            result, saved_as=store(session, made, records_folder(config, Path.cwd())).path
+        )
     return result
 
 
@@ -68,8 +70,9 @@ def _snapshot(session: Session, old: ShellRecord, path: Path) -> Snapshot:
     if top is None:
         raise RecordError(f"{path} holds no source", "Run this in the repository that it is from.")
     commit = revision.resolve(top, old.commit)
+    patch = old.patch.read_bytes() if old.patch else b""
     try:
-        return snapshot_of_revision(top, commit, session.new_folder(), session.limits, old.patch)
+        return snapshot_of_revision(top, commit, session.new_folder(), session.limits, patch)
     except PatchError as error:
         raise RecordError(f"{old.patch} does not apply to {old.commit}: {error}") from None
 

@@ -1,6 +1,6 @@
 import pytest
 
-from repro.worktree.variables import is_script, names_read
+from repro.worktree.scripts import is_script, names_read
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,7 @@ def test_what_the_scripts_read_is_passed_and_the_rest_is_not(project):
     passed = {"EMPTY": "", "ROM": "/src/rom.hex", "SIM": "icarus", "WIDTH": "8"}
     assert project.show("failures")["env"] == passed
     (line,) = [line for line in done.err.splitlines() if line.startswith("Variables:")]
-    assert "WIDTH=8; held back HOME (host), TOOLS (host)" in line
+    assert "WIDTH=8; held back TOOLS (host)" in line
     project.assert_reproduces("failures", WIDTH="16", UNSET="now set")
 
 

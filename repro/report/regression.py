@@ -1,0 +1,88 @@
+"""What `sweep` and `test` found."""
+
+from collections import Counter
+from textwrap import indent
+
+from repro import wording
+from repro.model import Verdict
+from repro.report import groups, junit
+from repro.report.data import Document, of_outcome
+from repro.report.text import near
+from repro.workflows.regression_results import SeedRun, Standing, Sweep, TestResult, TestRun
+
+_COULD_NOT_TELL = (Standing.DID_NOT_RUN, Standing.STALE)
+
+
+def of_sweep(sweep: Sweep) -> str:
+    failed = [run for run in sweep.runs if run.outcome.verdict is not Verdict.PASS]
+    ran = wording.plural(len(sweep.runs), "seed")
+    of_all = f" of {sweep.planned:,}" * (len(sweep.runs) < sweep.planned)
+    passed = len(sweep.runs) - len(failed)
+    lines = [
+        f"Ran {ran}{of_all} in {sweep.seconds:.1f} s: {passed:,} passed, {len(failed):,} did not."
+    ]
+    if sweep.stopped:
+        lines.append(f"It stopped early, as {sweep.stopped}.")
+    if unrecorded := [run for run in failed if not run.record]:
+        seeds = wording.some_of(run.seed for run in unrecorded)
+        lines.append(f"These exited 125 and have no record: {seeds}")
+        lines.append(indent(unrecorded[0].outcome.signature, "  "))
+    return "\n".join(lines + [groups.as_text(sweep.grouping)] * bool(sweep.grouping.groups))
+
+
+def sweep_as_json(sweep: Sweep) -> Document:
+    passed = sum(run.outcome.verdict is Verdict.PASS for run in sweep.runs)
+    return {
+        "planned": sweep.planned,
+        "passed": passed,
+        "failed": len(sweep.runs) - passed,
+        "seconds": round(sweep.seconds, 3),
+        "stopped": sweep.stopped,
+        "runs": [{"seed": r.seed, "record": r.record, **of_outcome(r.outcome)} for r in sweep.runs],
+        "groups": groups.as_json(sweep.grouping)["groups"],
+    }
+
+
+def sweep_as_junit(sweep: Sweep) -> bytes:
+    return junit.as_xml("repro sweep", list(map(_case_of_seed, sweep.runs)), sweep.seconds)
+
+
+def of_tests(run: TestRun) -> str:
+    counts = Counter(result.standing for result in run.results)
+    tally = ", ".join(f"{counts[each]} {each}" for each in Standing if counts[each])
+    summary = f"{wording.plural(len(run.results), 'test')} in {run.seconds:.1f} s: {tally}."
+    return "\n".join([*map(_of_result, run.results), summary])
+
+
+def tests_as_json(run: TestRun) -> Document:
+    return {"passed": run.passed, "seconds": round(run.seconds, 3), "tests": run.results}
+
+
+def tests_as_junit(run: TestRun) -> bytes:
+    return junit.as_xml("repro test", list(map(_case_of_test, run.results)), run.seconds)
+
+
+def _of_result(result: TestResult) -> str:
+    words = {Standing.PASSED: "PASS ", Standing.STALE: "STALE"}
+    head = f"{words.get(result.standing, 'FAIL ')} {near(result.path)}"
+    head += f": it {result.standing}" * (result.standing not in words)
+    return "\n".join([head, *[indent(result.detail, " " * 6)] * bool(result.detail)])
+
+
+def _case_of_seed(run: SeedRun) -> junit.Case:
+    outcome = run.outcome
+    problems = {Verdict.PASS: None, Verdict.ERROR: junit.ERROR}
+    text = outcome.signature + (f"\n\nrepro replay {near(run.record)}" if run.record else "")
+    problem = problems.get(outcome.verdict, junit.FAILURE)
+    return junit.Case(f"seed {run.seed}", outcome.seconds, problem, outcome.verdict, text)
+
+
+def _case_of_test(result: TestResult) -> junit.Case:
+    problem = junit.ERROR if result.standing in _COULD_NOT_TELL else junit.FAILURE
+    return junit.Case(
+        near(result.path),
+        result.seconds,
+        None if result.standing is Standing.PASSED else problem,
+        result.standing,
+        f"{result.standing}: {result.detail}",
+    )

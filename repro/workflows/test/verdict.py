@@ -1,0 +1,113 @@
+"""Running one test, and saying what became of it."""
+
+import difflib
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import islice
+
+from repro import machine, wording
+from repro.errors import RecordError, ReplayError
+from repro.judge import fingerprint
+from repro.model import Outcome, Recipe, Verdict, Worktree
+from repro.records.kept import EXPECTED, KeptTest
+from repro.runner import Manner
+from repro.shrink.sameness import without_line_numbers
+from repro.workflows.farm import Farm, discard
+from repro.workflows.keep import output_of
+from repro.workflows.regression_results import Standing, TestResult
+from repro.workflows.replay import why_incomparable
+from repro.workflows.test.drift import Drift
+from repro.workflows.test.today import Stale, View, with_stimulus_in_the_build
+
+_MOST_LINES_OF_DIFFERENCE = 30
+
+
+@dataclass(frozen=True)
+class Trial:
+    test: KeptTest
+    recorded: Worktree | None  # of a whole record; a kept test has its commit instead
+    view: View
+    recipe: Recipe
+
+
+@dataclass(frozen=True)
+class Examiner:
+    farm: Farm
+    drift: Drift | None  # None when nothing says which files are the design
+    update: bool
+    is_shared: Callable[[Recipe], bool]  # whether other tests have the same build
+
+    def examine(self, trial: Trial, cancelled: threading.Event) -> TestResult:
+        recipe = trial.recipe
+        outcome = self._run(trial, recipe, cancelled)
+        if outcome.verdict is Verdict.ERROR and recipe.build and recipe.overlay:
+            recipe = with_stimulus_in_the_build(recipe)
+            outcome = self._run(trial, recipe, cancelled)
+        try:
+            standing, detail = self._standing(trial, recipe, outcome, cancelled)
+        except Stale as stale:
+            standing, detail = Standing.STALE, str(stale)
+        discard(outcome)
+        return TestResult(trial.test.path, standing, detail, outcome.seconds)
+
+    def _run(self, trial: Trial, recipe: Recipe, cancelled: threading.Event) -> Outcome:
+        recipe = trial.view.tapper.tapped(recipe)
+        outcome = self.farm.run(recipe, Manner(keep=self.is_shared(recipe), cancelled=cancelled))
+        if outcome.licence_fault:
+            raise ReplayError(*why_incomparable(None, outcome))
+        return outcome
+
+    def _standing(
+        self, trial: Trial, recipe: Recipe, outcome: Outcome, cancelled: threading.Event
+    ) -> tuple[Standing, str]:
+        terms = trial.test.terms
+        if outcome.verdict is Verdict.ERROR:
+            return Standing.DID_NOT_RUN, outcome.signature
+        if outcome.verdict is not Verdict.PASS:
+            prints = {
+                fingerprint(without_line_numbers(each.signature)) for each in (outcome, terms)
+            }
+            same = outcome.verdict == terms.verdict and len(prints) == 1
+            return Standing.STILL_FAILS if same else Standing.FAILS_OTHERWISE, outcome.signature
+        if recipe.feed is not None:
+            sites = trial.view.tapper.sites(recipe.edits, [outcome])
+            if gone := [
+                f"{s.path}:{s.line} {s.text}" for s in terms.run.sites if s.name not in sites
+            ]:
+                raise Stale(f"the calls of its answers are gone: {wording.some_of(gone, most=3)}")
+        if terms.verdict is Verdict.PASS:
+            return self._by_output(trial.test, output_of(outcome, recipe.git))
+        return Standing.PASSED, self._check_drift(trial, recipe, cancelled)
+
+    def _by_output(self, test: KeptTest, output: bytes) -> tuple[Standing, str]:
+        was, now = (
+            text.decode("utf-8-sig", "replace").splitlines() for text in (test.expected, output)
+        )
+        was = [line.rstrip() for line in was if line.strip()]
+        if was == now:
+            return Standing.PASSED, ""
+        if not self.update:
+            lines = difflib.unified_diff(was, now, "recorded", "today", lineterm="", n=1)
+            return Standing.OTHER_OUTPUT, "\n".join(islice(lines, _MOST_LINES_OF_DIFFERENCE))
+        if not test.path.is_dir():
+            raise RecordError(f"{test.path} is in a zip, and cannot be updated", "`repro keep` it.")
+        with machine.written_whole(test.path / EXPECTED) as file:
+            file.write(output)
+        return Standing.PASSED, "its new output is accepted"
+
+    def _check_drift(self, trial: Trial, recipe: Recipe, cancelled: threading.Event) -> str:
+        if self.drift is None:
+            return ""
+        old = self.drift.on_recorded_design(trial.test, trial.recorded, recipe, trial.view.tree)
+        if old is None:
+            return ""
+        outcome = self._run(trial, old, cancelled)
+        discard(outcome)
+        if outcome.verdict is Verdict.PASS:
+            raise Stale("the bench has changed, and now passes on the recorded design too")
+        if outcome.verdict != trial.test.terms.verdict:
+            raise Stale(
+                f"the bench has changed, and the recorded design now gives: {outcome.signature}"
+            )
+        return "the bench has changed, and still finds the recorded bug"

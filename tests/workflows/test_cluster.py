@@ -1,0 +1,80 @@
+"""A real Dask scheduler and two workers on loopback, each on an engine of its own."""
+
+import os
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import pytest
+
+from tests.private_engines import free_port
+from tests.support import wait_until
+
+pytestmark = pytest.mark.xdist_group("private engines")
+
+DASK = [sys.executable, "-m", "dask"]
+LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+
+
+@pytest.fixture
+def cluster(tmp_path, second_docker):
+    second_docker.empty()
+    port = free_port()
+    address = f"tcp://127.0.0.1:{port}"
+    with ExitStack() as stack:
+
+        def start(name, *arguments, ready, **env):
+            log = tmp_path / f"{name}.log"
+            process = subprocess.Popen(
+                [*DASK, *arguments, *LOOPBACK],
+                env=os.environ | env,
+                stderr=stack.enter_context(log.open("wb")),
+                cwd=tmp_path,
+            )
+            stack.callback(process.wait)
+            stack.callback(process.kill)
+            wait_until(lambda: ready in log.read_text(), name)
+            return process
+
+        start("scheduler", "scheduler", "--port", str(port), ready="Scheduler at")
+        worker = ("worker", address, "--nthreads", "1", "--no-nanny")
+        start("here", *worker, ready="Registered to")
+        env = {"REPRO_HOME": str(tmp_path / "far"), **second_docker.env}
+        yield address, start("there", *worker, ready="Registered to", **env)
+
+
+def test_sweep_shrink_and_test_run_on_both_workers_and_a_lost_one_loses_no_seed(
+    project, cluster, second_docker
+):
+    address, far_worker = cluster
+    project.script("t", 'sleep 0.1; echo $1 >seed.txt; [ "$A" ] && [ $1 = 7 ] && echo FAIL; true')
+    project.commit()
+    on_it = ("--cluster", address, "--json")
+    sweep = ("sweep", *on_it, "--seeds", "1..16", "--env", "A=1", "--env", "B=1", "./t", "{seed}")
+    done = project.repro(*sweep, status=1)
+    assert (done.json["passed"], done.json["failed"]) == (15, 1)
+    assert (done.err.count("Sending the source"), done.err.count("Sending the image")) == (2, 1)
+    assert "repro-loaded" in second_docker.run("images")
+    assert not second_docker.run("ps", "-aq")
+    (record,) = project.records()
+    assert (record / "artifacts/seed.txt").read_text() == "7\n"
+
+    assert [each["text"] for each in project.repro("shrink", record, *on_it).json["needed"]] == [
+        "A=1"
+    ]
+    assert (
+        project.repro("test", record, *on_it, status=1).json["tests"][0]["standing"]
+        == "still fails"
+    )
+
+    with project.start(*sweep) as process:
+        wait_until(lambda: second_docker.run("ps", "-q"), "a run on the far worker")
+        far_worker.kill()
+        out, err = process.communicate(timeout=120)
+    assert b'"passed": 15' in out, err
+    assert b"Sending the image" not in err
+
+
+def test_an_address_that_is_none_is_named(project):
+    arguments = ("sweep", "--cluster", "nonsense://x", "--seeds", "1", "true", "{seed}")
+    project.assert_refused(*arguments, saying="nonsense://x")

@@ -1,0 +1,181 @@
+"""`repro keep` and `repro test`."""
+
+import shutil
+from xml.etree import ElementTree
+
+import pytest
+
+BENCH = """#!/bin/sh
+. rtl/dut
+# one
+# two
+# three
+n=5
+# four
+# five
+# six
+for x in $n $(cat $1 </dev/null); do
+  [ "$(double $x)" = $((2 * x)) ] || { echo "FAIL double $x"; exit; }
+done
+echo "PASS at tb/run:$LINENO"
+"""
+RIGHT = "double() { echo $((2 * $1)); }\n"
+WRONG = "double() { [ $1 = 9 ] && echo 0 || echo $((2 * $1)); }\n"
+
+
+@pytest.fixture
+def bench(project):
+    """A design with a bug that the bench, as committed, does not find."""
+    project.write("repro.toml", (project / "repro.toml").read_text() + 'design = ["rtl"]\n')
+    project.write("tb/run", BENCH, 0o755)
+    project.write("rtl/dut", WRONG)
+    project.commit()
+    return project
+
+
+@pytest.fixture
+def kept(bench):
+    """Found by an uncommitted edit of the bench, and kept as regress/nine."""
+    bench.edit("tb/run", "n=5", "n=9")
+    bench.repro("keep", bench.record("tb/run"), "regress", "--name", "nine")
+    bench.git("checkout", "tb")
+    shutil.rmtree(bench / "failures")
+    bench.commit()
+    return bench
+
+
+def standing(project, *options, status=1):
+    (result,) = project.repro("test", "--json", *(options or ["regress"]), status=status).json[
+        "tests"
+    ]
+    return f"{result['standing']}: {result['detail']}"
+
+
+def test_a_kept_test_is_small_text_that_fails_until_the_design_is_fixed(kept):
+    files = [file for file in (kept / "regress").rglob("*") if file.is_file()]
+    assert sum(len(file.read_text()) for file in files) < 3000
+    assert standing(kept) == "still fails: FAIL double 9"
+    kept.write("rtl/dut", RIGHT)
+    assert standing(kept, status=0) == "passed: "
+
+
+@pytest.mark.parametrize(
+    ("design", "expected"),
+    [
+        ("exit 125", "did not build or ran no test"),
+        ("echo FAIL: reset; exit", "fails otherwise: FAIL: reset"),
+    ],
+)
+def test_a_build_error_or_another_failure_is_never_fixed(kept, design, expected):
+    kept.write("rtl/dut", design)
+    assert standing(kept, "regress", "--junit", "j.xml").startswith(expected)
+    assert expected in ElementTree.parse(kept / "j.xml").find(".//testcase")[0].text
+
+
+def test_a_patch_in_the_design_gives_way_to_todays_files(bench):
+    bench.write("rtl/dut", "double() { echo 0; }\n")
+    record = bench.record("tb/run")
+    bench.git("checkout", "rtl")
+    assert standing(bench, record, status=0).startswith("passed")
+
+
+def test_a_patch_of_the_bench_counts_as_applied_when_it_is_there_and_is_stale_in_a_conflict(kept):
+    kept.edit("tb/run", "n=5", "n=9")
+    assert standing(kept).startswith("still fails")
+    kept.write("rtl/dut", RIGHT)
+    kept.edit("tb/run", "n=9", "n=7")
+    assert standing(kept).startswith("stale: its patch conflicts with today's tb/run:")
+
+
+def test_with_a_patch_and_no_design_it_stops(kept):
+    kept.edit("repro.toml", 'design = ["rtl"]', "")
+    kept.assert_refused("test", "regress", saying="--design")
+    kept.assert_refused("test", "regress", "--design", "hdl/*", saying="matches no file")
+
+
+def test_a_pass_that_comes_of_a_drifted_bench_is_stale(kept):
+    kept.write("rtl/dut", RIGHT)
+    kept.edit("tb/run", "PASS at", "PASSED at")
+    assert "still finds the recorded bug" in standing(kept, status=0)
+    kept.edit("tb/run", "for x in $n ", "for x in 1 ")
+    assert "passes on the recorded design too" in standing(kept)
+
+
+def test_without_the_recorded_commit_only_a_changed_bench_makes_it_stale(kept):
+    kept.write("rtl/dut", RIGHT)
+    kept.write("README.md", "Words do not count.")
+    shutil.rmtree(kept / ".git")
+    kept.commit()
+    standing(kept, status=0)
+    kept.edit("tb/run", "PASS at", "PASSED at")
+    assert "the recorded design cannot be had" in standing(kept)
+
+
+def test_with_no_design_it_says_what_was_not_checked(project):
+    project.script("t", "echo FAIL")
+    project.commit()
+    record = project.record("./t")
+    project.script("t", "true")
+    assert "Not checked" in project.repro("test", record).err
+
+
+@pytest.mark.parametrize(("build", "file"), [("true", "in.txt"), ("cp in.txt copy", "copy in.txt")])
+def test_the_stimulus_is_the_recorded_one_whatever_todays_says(bench, build, file):
+    bench.write("in.txt", "1\n9\n")
+    bench.commit()
+    bench.repro("keep", bench.record("--build", build, "tb/run", *file.split()), "regress")
+    bench.write("in.txt", "1\n")
+    assert standing(bench) == "still fails: FAIL double 9"
+
+
+def test_a_recorded_pass_must_print_the_same_until_it_is_updated(bench):
+    script = """
+        date '+started %F %T'; git rev-parse HEAD; echo "make: Nothing for $(wc -l <tb/run)"
+        echo "t.v:$(wc -l <tb/run): ok"; tb/run
+    """
+    bench.repro("keep", bench.record_shell(script, "--always", status=0), "regress")
+    bench.edit("tb/run", "# one", "# one\n# more")
+    bench.commit()
+    standing(bench, status=0)
+    bench.edit("tb/run", "PASS at", "PASS now at")
+    assert "\n-PASS at tb/run:\n+PASS now at tb/run:" in standing(bench)
+    standing(bench, "regress", "--update", status=0)
+    standing(bench, status=0)
+
+
+def test_tests_that_share_a_build_build_once(bench):
+    build = f"od -An -N8 -tx8 /dev/urandom >built # {bench.path.parent.name}"
+    for name in "ab":
+        bench.record_shell(f"cat built # {name}", "--always", "--build", build, status=0)
+        bench.commit()
+    bench.repro("test", "failures", "--update")
+    first, second = (record / "expected.txt" for record in bench.records())
+    assert first.read_text() == second.read_text()
+
+
+def test_a_teammates_own_image_is_used_and_shown(kept):
+    kept.write("rtl/dut", RIGHT)
+    kept.edit("regress/nine/repro-test.toml", 'identity = "', 'identity = "' + "0" * 64 + '" # "')
+    assert "which is not the recorded" in kept.repro("test", "regress").err
+
+
+def test_a_fault_of_the_engine_exits_2(kept):
+    kept.assert_refused("test", "regress", saying="does not answer", REPRO_ENGINE="unix:///absent")
+
+
+def test_answers_survive_an_unrelated_edit_and_are_stale_without_their_call(project):
+    bench = """module t; integer i, x;
+      initial for (i = 0; i < 500; i = i + 1) begin
+        x = $urandom_range(99, 0);
+        if (x == `BAD) $fatal(1, "lost");
+      end
+    endmodule"""
+    project.write("t.v", bench)
+    project.write("rtl/d.v", "`define BAD 42\n")
+    project.commit()
+    record = project.record_shell("iverilog rtl/d.v t.v && ./a.out")
+    project.repro("keep", project.repro("shrink", record, "--json").json["record"], "regress")
+    project.write("t.v", "// A new first line.\n" + bench)
+    assert "Time: 0" in standing(project)
+    project.write("t.v", bench.replace("$urandom_range(99, 0)", "0"))
+    assert standing(project).startswith("stale: the calls of its answers are gone: t.v:3")
