@@ -15,12 +15,12 @@ from repro.records.manifest import (
     FORMAT,
     LOG,
     MANIFEST,
+    SOURCE,
     Manifest,
     StoredFile,
     StoredSource,
     to_toml,
 )
-from repro.records.source import SOURCE
 
 RECORDS = 10_000
 CHECKS = ("RAM word", "register", "descriptor", "status word", "interrupt mask")

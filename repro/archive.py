@@ -4,9 +4,10 @@ import tarfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from enum import Enum
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
-CHUNK = 2**20
+from repro.streams import CHUNK
+
 _LARGEST_HEADER = 2**15  # with its extensions, which tarfile reads into memory whole
 
 
@@ -28,10 +29,6 @@ class Entry(NamedTuple):
     size: int = 0
     content: Iterable[bytes] = ()
     target: str = ""
-
-
-class Readable(Protocol):
-    def read(self, size: int, /) -> bytes: ...
 
 
 def file_entry(path: str, data: bytes, mode: int = 0o644, mtime: int = 0) -> Entry:
@@ -63,11 +60,6 @@ def entries_of(chunks: Iterable[bytes]) -> Iterator[Entry]:
 
 def _whole_seconds(mtime: float) -> int:
     return int(mtime) if 0 <= mtime < 2**32 else 0
-
-
-def chunks_of(file: Readable) -> Iterator[bytes]:
-    while chunk := file.read(CHUNK):
-        yield chunk
 
 
 def tar_chunks(entries: Iterable[Entry]) -> Iterator[bytes]:

@@ -8,43 +8,52 @@ import os
 import signal
 import sys
 from contextlib import suppress
+from importlib import import_module
 from typing import Annotated, NoReturn
 
 import typer
 
 from repro import __version__
-from repro.cli import images, reading, recording, regression, replaying, searching, triaging, upkeep
 from repro.cli.options import INTERRUPTED
 from repro.errors import ReproError
 
 COULD_NOT = 2
 RECORD_COULD_NOT = 128  # `git bisect run` stops at it, where it would take 2 for "bad"
 
-app = typer.Typer(
-    help="Record a failing RTL simulation, and replay it anywhere in the exact image.",
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
-app.command(context_settings={"allow_interspersed_args": False})(recording.record)
-app.command()(replaying.replay)
-app.command()(reading.show)
-app.command()(reading.pack)
-app.command()(replaying.shell)
-app.command()(reading.checkout)
-app.command()(searching.diff)
-app.command()(searching.shrink)
-app.command()(searching.bisect)
-app.command(context_settings={"allow_interspersed_args": False})(regression.sweep)
-app.command()(regression.keep)
-app.command()(regression.test)
-app.add_typer(triaging.app)
-app.command()(upkeep.init)
-app.add_typer(images.app, name="image")
-app.command()(upkeep.doctor)
-app.command()(upkeep.clean)
+# By the module that has them, in the order of the help.
+_COMMANDS = {
+    "recording": ("record",),
+    "replaying": ("replay", "shell"),
+    "reading": ("show", "pack", "checkout"),
+    "searching": ("diff", "shrink", "bisect"),
+    "regression": ("sweep", "keep", "test"),
+    "triaging": ("group", "triage", "report"),
+    "upkeep": ("init", "doctor", "clean"),
+    "images": ("image",),
+}
+_END_IN_A_COMMAND = ("record", "sweep")  # whose options are not ours
+
+
+def build_app(wanted: str | None = None) -> typer.Typer:
+    """With only that command, if it is one: building all of them takes as long as `show` does."""
+    app = typer.Typer(
+        help="Record a failing RTL simulation, and replay it anywhere in the exact image.",
+        callback=_options,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    commands = [(module, name) for module, names in _COMMANDS.items() for name in names]
+    for module, name in [each for each in commands if each[1] == wanted] or commands:
+        command = getattr(import_module(f"{__name__}.{module}"), name)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            settings = {"allow_interspersed_args": name not in _END_IN_A_COMMAND}
+            app.command(context_settings=settings)(command)
+    return app
 
 
 def _print_version(asked: bool) -> None:
@@ -53,7 +62,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool,
@@ -75,10 +83,11 @@ def main() -> NoReturn:
     for ending in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(ending) is not signal.SIG_IGN:  # as under nohup
             signal.signal(ending, interrupt)
-    could_not = RECORD_COULD_NOT if sys.argv[1:2] == ["record"] else COULD_NOT
+    wanted = next(iter(sys.argv[1:]), None)
+    could_not = RECORD_COULD_NOT if wanted == "record" else COULD_NOT
     status = COULD_NOT
     try:
-        app(prog_name="repro")
+        build_app(wanted)(prog_name="repro")
     except SystemExit as exit:
         status = exit.code if isinstance(exit.code, int) else 0
     except KeyboardInterrupt:

@@ -10,7 +10,7 @@ from repro.cli.options import Json, argument, option
 from repro.cli.recording import settings
 from repro.errors import UsageError
 
-app = typer.Typer(help="Build and publish images.", no_args_is_help=True, rich_markup_mode=None)
+image = typer.Typer(help="Build and publish images.", no_args_is_help=True, rich_markup_mode=None)
 
 Name = Annotated[
     str | None,
@@ -20,7 +20,7 @@ Dockerfile = Annotated[Path | None, option("--file", "PATH", "A Dockerfile to bu
 Afresh = Annotated[bool, typer.Option("--rebuild", help="Reuse no step of an earlier build.")]
 
 
-@app.command()
+@image.command()
 def build(
     name: Name = None, file: Dockerfile = None, afresh: Afresh = False, as_json: Json = False
 ) -> None:
@@ -38,11 +38,11 @@ def build(
         raise UsageError("give either a name or --file, not both")
     config = Config(dockerfile=str(file)) if file else settings(name and our_name(name))
     with open_session() as session:
-        image, _ = project_image(session, config, update=True, afresh=afresh)
-    report(image, f"{image.name} is ready: {text.tools(image) or 'no known simulator'}", as_json)
+        built, _ = project_image(session, config, update=True, afresh=afresh)
+    report(built, f"{built.name} is ready: {text.tools(built) or 'no known simulator'}", as_json)
 
 
-@app.command()
+@image.command()
 def push(
     names: Annotated[
         list[str],

@@ -13,8 +13,6 @@ from repro.errors import RecordError, UsageError
 if TYPE_CHECKING:
     from repro.triage.groups import Grouping
 
-app = typer.Typer(rich_markup_mode=None)
-
 Runs = Annotated[list[Path], argument("PATH...", "Records, packs, logs, or folders of these.")]
 NewSince = Annotated[
     Path | None, option("--new-since", "PATH", "Mark the groups that these runs did not have.")
@@ -29,7 +27,6 @@ OutputJson = Annotated[Path | None, option("--output-json", "FILE", "Also write 
 Markdown = Annotated[bool, typer.Option("--markdown", help="Print a block to paste into a ticket.")]
 
 
-@app.command()
 def triage(
     path: OneRun = None,
     run_root: RunRoot = None,
@@ -56,12 +53,11 @@ def triage(
     with console.open_session(limits=project.limits) as session:
         found = triage(session, run, options)
     if output_json:
-        _write(output_json, data.dumps(views.as_json(found)) + "\n")
+        console.write_file(output_json, f"{data.dumps(views.as_json(found))}\n".encode())
     text = views.as_markdown(found) if markdown else views.as_text(found)
     console.report(views.as_json(found), text, as_json)
 
 
-@app.command()
 def group(paths: Runs, new_since: NewSince = None, as_json: Json = False) -> None:
     """Tell which failures are the same bug. With --new-since, exit 1 if one is new."""
     from repro import config
@@ -81,7 +77,6 @@ def group(paths: Runs, new_since: NewSince = None, as_json: Json = False) -> Non
     raise typer.Exit(1 if found.new else 0)
 
 
-@app.command()
 def report(
     paths: Runs,
     output: Annotated[Path, option("--output", "FILE.html", "The page to write.", "-o")],
@@ -98,14 +93,9 @@ def report(
     with console.open_session(limits=project.limits) as session:
         found = report(session, paths, project.group, options)
     _name_the_unreadable(found.grouping)
-    _write(output, html.page(found))
+    console.write_file(output, html.page(found).encode())
     document = {"report": output, **groups.as_json(found.grouping)}
     console.report(document, f"{output}: {groups.headline(found.grouping)}", as_json)
-
-
-def _write(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text, encoding="utf-8")
 
 
 def _name_the_unreadable(grouping: "Grouping") -> None:

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 from docker.errors import APIError, NotFound
 
 from repro import machine
-from repro.archive import CHUNK
 from repro.engine.connection import Engine
 from repro.errors import EngineError, ImageError
 from repro.model import Grants
+from repro.streams import CHUNK
 
 OWNER_LABEL = "repro.owner"
 HOST_NAME = "repro"

@@ -7,12 +7,13 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from repro.archive import CHUNK, Entry, Kind, entries_of, file_entry, tar_chunks
+from repro.archive import Entry, Kind, entries_of, file_entry, tar_chunks
 from repro.engine import images
 from repro.engine.connection import Engine, checked
 from repro.engine.images import LocalImage
 from repro.errors import ImageError
 from repro.model import Image
+from repro.streams import CHUNK
 
 _MANIFEST = "manifest.json"
 # Every engine can load by the manifest alone, and these hold names too.

@@ -15,8 +15,7 @@ import msgspec
 from repro import machine
 from repro.model import Job, Outcome, Record, Summary
 from repro.records import manifest as layout
-from repro.records.manifest import Manifest, StoredFile, StoredSource, file_key
-from repro.records.source import SOURCE
+from repro.records.manifest import SOURCE, Manifest, StoredFile, StoredSource, file_key
 
 LAST = "last"
 _IGNORE_ALL = "# Made by repro. This folder ignores itself.\n*\n"

@@ -11,11 +11,12 @@ import msgspec
 
 from repro.errors import RecordError
 from repro.model import Count, Findings, Frozen, Image, Job, Origin, Sha256, Summary
-from repro.records.source import is_tree_path
+from repro.records.paths import is_tree_path
 
 FORMAT = 1
 MANIFEST = "record.toml"
 KEPT_TEST = "repro-test.toml"
+SOURCE = "source.tar.zst"
 LOG = "run.log"
 PATCH = "local.patch"
 ARTIFACTS = "artifacts/"

@@ -7,14 +7,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from repro import machine, wording
-from repro.archive import chunks_of
 from repro.model import Image
 from repro.observer import Advance, Observer, counted
 from repro.records import manifest as layout
 from repro.records import saved_images
+from repro.records.manifest import SOURCE
 from repro.records.places import Place
-from repro.records.source import SOURCE
 from repro.records.stored import StoredRecord, shared_source_name
+from repro.streams import chunks_of
 
 # First in every pack, which is how a snapshot knows to leave packs out.
 _LABEL = "REPRO-PACK.txt"

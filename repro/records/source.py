@@ -11,17 +11,17 @@ from typing import IO
 import zstandard
 
 from repro import wording
-from repro.archive import Entry, Kind, chunks_of, entries_of, file_entry, tar_chunks
+from repro.archive import Entry, Kind, entries_of, file_entry, tar_chunks
 from repro.errors import RecordError
 from repro.model import File, Limits, Worktree
-
-SOURCE = "source.tar.zst"
+from repro.records.manifest import SOURCE
+from repro.records.paths import is_tree_path, stays_inside
+from repro.streams import chunks_of
 
 # Files keep only the order of their times, a second apart, counted from the start of 2000.
 FIRST_MTIME = 946_684_800
 AFTER_EVERY_MTIME = FIRST_MTIME + 10**8
 
-_LONGEST_PATH = 4096
 _LARGEST_WINDOW = 2**27
 
 
@@ -69,21 +69,6 @@ def decompressed(file: IO[bytes], name: str) -> Iterator[bytes]:
         yield from chunks_of(decompressor.stream_reader(file, read_across_frames=True))
     except zstandard.ZstdError as error:
         raise RecordError(f"{name} is damaged: {error}") from error
-
-
-def is_tree_path(path: str) -> bool:
-    """Whether the path names something inside a folder, plainly, and nothing of git's."""
-    parts = set(path.lower().split("/"))
-    plain = parts.isdisjoint(("", ".", "..", ".git")) and "\0" not in path
-    return plain and len(path) < _LONGEST_PATH
-
-
-def stays_inside(link: str, target: str) -> bool:
-    """A `..` after a name is refused too: the name may be a link, and then it leads anywhere."""
-    steps = [step for step in target.split("/") if step not in ("", ".")]
-    ups = steps.count("..")
-    relative = target and not target.startswith("/") and "\0" not in target
-    return bool(relative) and ".." not in steps[ups:] and ups <= link.count("/")
 
 
 def _checked(entries: Iterable[Entry], worktree: Worktree, limits: Limits) -> Iterator[Entry]:

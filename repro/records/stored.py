@@ -11,13 +11,12 @@ from pathlib import Path
 from msgspec.structs import asdict
 
 from repro import wording
-from repro.archive import chunks_of
 from repro.errors import RecordError
 from repro.model import Limits, Outcome, Recipe, Record, Worktree
 from repro.records import manifest as layout
-from repro.records.manifest import Manifest, StoredFile
+from repro.records.manifest import SOURCE, Manifest, StoredFile
 from repro.records.places import FolderPlace, Place
-from repro.records.source import SOURCE
+from repro.streams import chunks_of
 
 _LARGEST_MANIFEST = 32 * 10**6
 _MOST_IN_MEMORY = 256 * 10**6

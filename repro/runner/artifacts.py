@@ -8,7 +8,7 @@ from typing import NamedTuple
 from repro import wording
 from repro.archive import Entry, Kind
 from repro.model import SOURCE_ROOT
-from repro.records.source import is_tree_path
+from repro.records.paths import is_tree_path
 from repro.runner.kit import in_container
 from repro.runner.masking import Masker
 from repro.runner.sandbox import Sandbox

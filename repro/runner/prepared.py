@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from repro import machine
-from repro.archive import chunks_of
 from repro.engine import layers
 from repro.engine.connection import Engine
 from repro.engine.images import LocalImage
@@ -16,6 +15,7 @@ from repro.model import Recipe
 from repro.runner import kit
 from repro.runner.log import Log
 from repro.runner.sandbox import FIXED_ENVIRONMENT, Sandbox
+from repro.streams import chunks_of
 
 _makers: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 

@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any, Self
 
 from repro import __version__
-from repro.archive import CHUNK
 from repro.errors import Cancelled, EngineError, UsageError
 from repro.judge import edition
 from repro.model import Grants, Image, Outcome, Recipe
@@ -22,6 +21,7 @@ from repro.records import saved_images
 from repro.records.places import Place
 from repro.records.stored import StoredRecord
 from repro.runner import Manner
+from repro.streams import CHUNK
 from repro.workflows import cluster_worker as worker
 from repro.workflows.image import exact_image, save_image
 from repro.workflows.session import Session

@@ -14,7 +14,7 @@ from repro.errors import Cancelled, EngineError, ImageError, UsageError
 from repro.judge import edition
 from repro.model import Grants, Limits, Outcome, Recipe, Summary
 from repro.records import saved_images
-from repro.records.source import is_tree_path
+from repro.records.paths import is_tree_path
 from repro.runner import Manner
 from repro.workflows.farm import LocalFarm, discard
 from repro.workflows.session import Session

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from repro.errors import PatchError, WorktreeError
 from repro.model import Edits, File
-from repro.records.source import is_tree_path
+from repro.records.paths import is_tree_path
 from repro.worktree.git import NO_CONFIGURATION, fields, git
 from repro.worktree.tree import Tree, read_files, write_files
 

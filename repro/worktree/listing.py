@@ -14,7 +14,7 @@ from repro.archive import Kind
 from repro.errors import WorktreeError
 from repro.model import Limits
 from repro.records.folder import is_record_folder
-from repro.records.source import stays_inside
+from repro.records.paths import stays_inside
 from repro.worktree import credentials, products
 from repro.worktree.git import Repository, is_repository, read_repository
 from repro.worktree.layout import Layout

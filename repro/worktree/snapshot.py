@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
-from repro.archive import CHUNK, Entry, Kind, file_entry
+from repro.archive import Entry, Kind, file_entry
 from repro.errors import WorktreeError
 from repro.model import GitAnswers, Limits, Worktree
-from repro.records.manifest import PATCH
-from repro.records.source import FIRST_MTIME, SOURCE, write_source
+from repro.records.manifest import PATCH, SOURCE
+from repro.records.source import FIRST_MTIME, write_source
+from repro.streams import CHUNK
 from repro.worktree import credentials, revision
 from repro.worktree.diffs import apply_in
 from repro.worktree.git import Repository, describe

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from repro.archive import Entry, Kind
 from repro.model import Edits, File, Limits, Worktree
-from repro.records.source import FIRST_MTIME, SOURCE, edited_entry, read_source, write_source
+from repro.records.manifest import SOURCE
+from repro.records.source import FIRST_MTIME, edited_entry, read_source, write_source
 
 
 @dataclass(frozen=True)
