@@ -62,7 +62,7 @@ def _whole_seconds(mtime: float) -> int:
     return int(mtime) if 0 <= mtime < 2**32 else 0
 
 
-def tar_chunks(entries: Iterable[Entry]) -> Iterator[bytes]:
+def tar_chunks(entries: Iterable[Entry], *, more_to_come: bool = False) -> Iterator[bytes]:
     """A tar of the entries, all owned by root, in pieces that are worth a system call."""
     pending = bytearray()
     for entry in entries:
@@ -73,7 +73,7 @@ def tar_chunks(entries: Iterable[Entry]) -> Iterator[bytes]:
                 yield bytes(pending)
                 pending.clear()
         pending += bytes(-entry.size % tarfile.BLOCKSIZE)
-    yield bytes(pending + bytes(2 * tarfile.BLOCKSIZE))
+    yield bytes(pending + bytes(0 if more_to_come else 2 * tarfile.BLOCKSIZE))
 
 
 def _header(entry: Entry) -> bytes:

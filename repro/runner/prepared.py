@@ -11,7 +11,7 @@ from repro import machine
 from repro.engine import layers
 from repro.engine.connection import Engine
 from repro.engine.images import LocalImage
-from repro.model import Recipe
+from repro.model import Recipe, Worktree
 from repro.runner import kit
 from repro.runner.log import Log
 from repro.runner.sandbox import FIXED_ENVIRONMENT, Sandbox
@@ -20,8 +20,8 @@ from repro.streams import chunks_of
 _makers: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
 
-def tree_key(recipe: Recipe) -> str:
-    return machine.key_of(recipe.worktree.sha256, kit.entrypoint())
+def tree_key(worktree: Worktree) -> str:
+    return machine.key_of(worktree.sha256, kit.entrypoint())
 
 
 def build_key(recipe: Recipe) -> str:
@@ -32,7 +32,10 @@ def build_key(recipe: Recipe) -> str:
     ]
     step = (recipe.build, recipe.folder, FIXED_ENVIRONMENT | recipe.env)
     return machine.key_of(
-        tree_key(recipe), sorted(given), sorted(map(os.fsencode, kit.deleted(recipe))), step
+        tree_key(recipe.worktree),
+        sorted(given),
+        sorted(map(os.fsencode, kit.deleted(recipe))),
+        step,
     )
 
 
@@ -51,14 +54,15 @@ class Prepared:
         """Held by the run that makes it, so that the others wait and do not make it too."""
         return _makers[self.key]
 
-    def keep(self, sandbox: Sandbox, log: Log | None, cache_limit: int) -> None:
-        layers.commit(sandbox.container, self.key, self.base)
+    def keep(self, sandbox: Sandbox, log: Log | None, cache_limit: int) -> str:
+        layer = layers.commit(sandbox.container, self.key, self.base)
         with machine.written_whole(layers.notes_file(self.key)) as notes:
             if log:
                 notes.write(f"{log.seconds}\n".encode())
                 with log.path.open("rb") as said:
                     notes.writelines(chunks_of(said))
         layers.trim(self.engine, cache_limit)
+        return layer
 
     def recall_build(self, log: Log) -> None:
         """Add the build's output and time, so that a run reads the same with or without reuse."""

@@ -21,9 +21,7 @@ from repro.runner.prepared import Prepared, build_key, prepared, tree_key
 from repro.runner.sandbox import Sandbox, Sink
 from repro.runner.starting import Start, Starter, opened
 
-# Past either number, a layer is quicker than filling each container: for one run, and for many.
-_LARGE_FOR_ONE = (5_000, 200 * 10**6)
-_LARGE_FOR_MANY = (200, 4 * 10**6)
+_WORTH_A_LAYER_IN_SERIES = (200, 4 * 10**6)  # files, or bytes
 _LARGEST_WARM_CACHE = 256 * 10**6
 
 
@@ -136,8 +134,7 @@ class Runner:
         self, recipe: Recipe, log: Log, manner: Manner, stack: ExitStack, keep_as: Prepared | None
     ) -> tuple[Sandbox, Ending | None]:
         """From the unbuilt tree, whatever was built before: times of files are never trusted."""
-        start = self._unbuilt(recipe, manner, stack, in_volume=keep_as is None)
-        sandbox = self._take(start, manner, stack)
+        sandbox = self._unbuilt(recipe, manner, stack, in_volume=keep_as is None)
         sandbox.delete(kit.deleted(recipe))
         if entries := kit.before_build(recipe) + ([] if manner.fresh else self._warm_cache):
             sandbox.put(entries)
@@ -153,25 +150,32 @@ class Runner:
             keep_as.keep(sandbox, log, self._limits.cache)
         return sandbox, None
 
-    def _unbuilt(self, recipe: Recipe, manner: Manner, stack: ExitStack, in_volume: bool) -> Start:
-        image = self.image
-        plain = Start(
-            image.id, image.platform, recipe.memory, recipe.worktree, in_volume, self._limits
-        )
-        if manner.fresh or image.has_volumes or not self._is_large(recipe.worktree):
-            return plain
-        tree = stack.enter_context(prepared(self.engine, image, tree_key(recipe)))
-        with tree.making():
-            if not tree.find():
-                # Without the grants, so that nothing of them can be in it.
-                with opened(self.engine, plain._replace(in_volume=False), Grants()) as sandbox:
-                    tree.keep(sandbox, None, self._limits.cache)
-            layer = tree.find()
-        return Start(layer, image.platform, recipe.memory) if layer else plain
+    def _unbuilt(
+        self, recipe: Recipe, manner: Manner, stack: ExitStack, in_volume: bool
+    ) -> Sandbox:
+        image, tree = self.image, recipe.worktree
+        plain = Start(image.id, image.platform, recipe.memory, tree, in_volume, self._limits)
+        if manner.fresh or image.has_volumes or not self._is_worth_a_layer(tree):
+            return self._take(plain, manner, stack)
+        layer = self._layer_of(tree.shortcut.earlier if tree.shortcut else tree, stack)
+        sandbox = self._take(Start(layer, image.platform, recipe.memory), manner, stack)
+        if tree.shortcut:
+            sandbox.delete(list(map(kit.in_container, tree.shortcut.deleted)))
+            sandbox.put(kit.changed_since(tree.shortcut))
+        return sandbox
 
-    def _is_large(self, tree: Worktree) -> bool:
-        files, size = _LARGE_FOR_MANY if self._in_series else _LARGE_FOR_ONE
-        return tree.files > files or tree.size > size
+    def _is_worth_a_layer(self, tree: Worktree) -> bool:
+        files, size = _WORTH_A_LAYER_IN_SERIES
+        return tree.is_large or (self._in_series and (tree.files > files or tree.size > size))
+
+    def _layer_of(self, tree: Worktree, stack: ExitStack) -> str:
+        wanted = stack.enter_context(prepared(self.engine, self.image, tree_key(tree)))
+        with wanted.making():
+            if layer := wanted.find():
+                return layer
+            start = Start(self.image.id, self.image.platform, None, tree, limits=self._limits)
+            with opened(self.engine, start, Grants()) as sandbox:  # so that it holds no secret
+                return wanted.keep(sandbox, None, self._limits.cache)
 
     def _take(self, start: Start, manner: Manner, stack: ExitStack) -> Sandbox:
         sandbox = stack.enter_context(self._starter.take(start))

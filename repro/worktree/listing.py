@@ -45,6 +45,8 @@ class Item(NamedTuple):
     size: int = 0
     mtime_ns: int = 0
     target: str = ""
+    inode: int = 0
+    changed_ns: int = 0  # the time that no program can set back
 
 
 @dataclass
@@ -171,7 +173,8 @@ class _Walk:
             self._add(Item(path, Kind.LINK, standing, target=target))
         else:
             mode = stat.S_IMODE(status.st_mode) & 0o777 | 0o600
-            self._add(Item(path, Kind.FILE, standing, mode, status.st_size, status.st_mtime_ns))
+            facts = (status.st_size, status.st_mtime_ns, "", status.st_ino, status.st_ctime_ns)
+            self._add(Item(path, Kind.FILE, standing, mode, *facts))
 
     def _link_target(self, link: Path, path: str) -> str | None:
         """The target as written if that works in the worktree, else the way to where it leads."""

@@ -43,6 +43,9 @@ class Changes:
             and _repository_of(item.path, listing.repositories) in self._bases
         )
 
+    def wants_any(self, paths: Iterable[str]) -> bool:
+        return not self._wanted.isdisjoint(paths)
+
     def see(self, entry: Entry) -> None:
         """Take the new side from the very bytes that go into the snapshot."""
         if entry.path not in self._wanted or entry.kind is Kind.FOLDER:

@@ -34,6 +34,11 @@ class Scripts:
         if b"seed" in text and _SEED_SETTING.search(text):
             self.mind_the_seed = True
 
+    def add(self, other: "Scripts") -> None:
+        self.variables_read |= other.variables_read
+        self.tools |= other.tools
+        self.mind_the_seed |= other.mind_the_seed
+
 
 def is_script(path: str, data: bytes) -> bool:
     name = path.rpartition("/")[2].lower()

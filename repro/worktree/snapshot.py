@@ -1,29 +1,31 @@
-"""Reading each listed file once: into the archive, and for what else must be known of it."""
+"""A snapshot of the user's tree, or of a commit."""
 
 import os
 import tempfile
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
 
-from repro.archive import Entry, Kind, file_entry
-from repro.errors import WorktreeError
-from repro.model import GitAnswers, Limits, Worktree
+from msgspec.structs import replace
+
+from repro.archive import Kind
+from repro.model import GitAnswers, Limits, Shortcut, Worktree
 from repro.records.manifest import PATCH, SOURCE
-from repro.records.source import FIRST_MTIME, write_source
-from repro.streams import CHUNK
-from repro.worktree import credentials, revision
+from repro.records.source import SourceWriter
+from repro.worktree import memo as memos
+from repro.worktree import revision
 from repro.worktree.diffs import apply_in
 from repro.worktree.git import Repository, describe
 from repro.worktree.layout import Layout
 from repro.worktree.listing import Item, Listing, Reason, Standing, list_tree
-from repro.worktree.patch import LARGEST_FILE, Changes
-from repro.worktree.scripts import Scripts, is_script
+from repro.worktree.memo import Batch, Findings, Memo
+from repro.worktree.patch import Changes
+from repro.worktree.reading import Reader
+from repro.worktree.scripts import Scripts
 
-# Where a link to the worktree would take the place of something that the container needs.
-_NO_ALIAS_UNDER = ("/src/", "/repro/", "/proc/", "/sys/", "/dev/")
-_NO_ALIAS_AT = ("/bin", "/etc", "/home", "/lib", "/opt", "/root", "/tmp", "/usr", "/var")
+# Past either, a tree has moved so far from its memo that it gets a new one.
+_MOST_CHANGED_BATCHES = 32
+_MOST_CHANGED_BYTES = 100 * 10**6
 
 
 @dataclass(frozen=True)
@@ -51,15 +53,42 @@ class Snapshot:
         ]
 
 
-def take_snapshot(listing: Listing, scratch: Path, secrets: Collection[str] = ()) -> Snapshot:
-    """Files that hold a credential, or one of the `secrets`, join `listing.left_out`."""
-    reader = _Reader(listing, Changes(listing, scratch), [os.fsencode(s) for s in secrets if s])
-    worktree = write_source(reader.entries(), scratch / SOURCE)
+def take_snapshot(
+    listing: Listing, scratch: Path, secrets: Collection[str] = (), *, once: bool = False
+) -> Snapshot:
+    """Files that hold a credential, or one of the `secrets`, join `listing.left_out`.
+
+    A large tree gets a memo for next time, unless it is taken only `once`.
+    """
+    layout, changes = listing.layout, Changes(listing, scratch)
+    with_memo = not (once or secrets)
+    earlier = memos.recall(layout, scratch) if with_memo else None
+    times = earlier and memos.ranked_times(listing.items, earlier[0].times)
+    if not times:
+        earlier, times = None, memos.ranked_times(listing.items, {}) or {}
+    reader = Reader(layout, times, changes, [os.fsencode(each) for each in secrets if each])
+    worktree, batches = _archive(listing.items, reader, scratch / SOURCE, earlier)
+
+    scripts, aliases = Scripts(), {}
+    for findings in (batch.findings for batch in batches):
+        scripts.add(findings.scripts)
+        aliases.update(findings.aliases)
+        listing.left_out.update(
+            dict.fromkeys(map(os.fsdecode, findings.credentials), Reason.CREDENTIAL)
+        )
+    if with_memo and worktree.is_large:
+        kept = [item for item in listing.items if item.path not in listing.left_out]
+        files, folders = memos.paths_of(kept, folders=False), memos.paths_of(kept, folders=True)
+        memo = Memo(worktree.sha256, times, batches, files, folders)
+        if shortcut := earlier and _shortcut(*earlier, memo, worktree.archive):
+            worktree = replace(worktree, shortcut=shortcut)
+        elif not earlier or earlier[0].batches != batches:
+            memos.remember(layout, memo, worktree.archive)
     patch = None
-    if text := reader.changes.patch():
+    if text := changes.patch():
         patch = scratch / PATCH
         patch.write_bytes(text)
-    return Snapshot(listing, worktree, patch, reader.aliases, reader.scripts)
+    return Snapshot(listing, worktree, patch, aliases, scripts)
 
 
 def snapshot_of_revision(
@@ -75,69 +104,46 @@ def snapshot_of_revision(
         if patch:
             apply_in(tree, patch)
         listing = list_tree(Layout(tree, tree), limits, all_tracked=True)
-        snapshot = take_snapshot(listing, scratch)
+        snapshot = take_snapshot(listing, scratch, once=True)
     listing.repositories[folder] = Repository(tree, describe(top, commit, dirty=bool(patch)))
     return snapshot
 
 
-@dataclass
-class _Reader:
-    listing: Listing
-    changes: Changes
-    secrets: list[bytes]
-    aliases: dict[str, str] = field(default_factory=dict)
-    scripts: Scripts = field(default_factory=Scripts)
-
-    def entries(self) -> Iterator[Entry]:
-        # `make` must see the same order of times, and the times themselves are noise.
-        times = sorted({item.mtime_ns for item in self.listing.items})
-        ranked = {time: FIRST_MTIME + rank for rank, time in enumerate(times)}
-        base = self.listing.layout.base
-        for item in self.listing.items:
-            if item.kind is not Kind.FILE:
-                entry = Entry(item.path, item.kind, mtime=FIRST_MTIME, target=item.target)
-                self.changes.see(entry)
-                yield entry
-                continue
-            try:
-                file = open(f"{base}/{item.path}", "rb")  # noqa: PTH123, SIM115
-            except OSError as error:
-                raise WorktreeError(f"{item.path} cannot be read: {error.strerror}") from error
-            with file:
-                if read := self._read(item, file, ranked[item.mtime_ns]):
-                    self.changes.see(read)
-                    yield read
-
-    def _read(self, item: Item, file: BinaryIO, mtime: int) -> Entry | None:
-        if item.size > LARGEST_FILE:
-            return Entry(item.path, Kind.FILE, item.mode, mtime, item.size, _exactly(file, item))
-        data = file.read()
-        if self._must_stay_out(item, data):
-            self.listing.left_out[item.path] = Reason.CREDENTIAL
-            return None
-        if is_script(item.path, data):
-            self.scripts.read(data)
-        for host_path, place in self.listing.layout.places.items():
-            if os.fsencode(host_path) in data and _can_be_alias(host_path):
-                self.aliases[host_path] = place
-        return file_entry(item.path, data, item.mode, mtime)
-
-    def _must_stay_out(self, item: Item, data: bytes) -> bool:
-        if any(secret in data for secret in self.secrets):
-            return True
-        layout = self.listing.layout
-        return credentials.holds_credential(data) and layout.base / item.path not in layout.inputs
+def _archive(
+    items: list[Item], reader: Reader, path: Path, earlier: tuple[Memo, Path] | None
+) -> tuple[Worktree, list[Batch]]:
+    known = {batch.key: batch for batch in earlier[0].batches if batch.key} if earlier else {}
+    batches = []
+    with path.open("xb") as file:
+        writer = SourceWriter(file)
+        for some in memos.batches_of(items):
+            key = memos.key_of(some, reader.times)
+            if (
+                earlier
+                and key in known
+                and not reader.changes.wants_any(item.path for item in some)
+            ):
+                batches.append(replace(known[key], frame=writer.copy(known[key].frame, earlier[1])))
+            else:
+                findings = Findings()
+                batches.append(Batch(key, writer.add(reader.entries(some, findings)), findings))
+        return writer.finish(), batches
 
 
-def _exactly(file: BinaryIO, item: Item) -> Iterator[bytes]:
-    """The archive has been told the size already, so it must hold."""
-    left = item.size
-    while left and (chunk := file.read(min(left, CHUNK))):
-        left -= len(chunk)
-        yield chunk
-    if left or os.fstat(file.fileno()).st_mtime_ns != item.mtime_ns:
-        raise WorktreeError(f"{item.path} changed while it was being read", "Try again.")
-
-
-def _can_be_alias(host_path: str) -> bool:
-    return host_path not in _NO_ALIAS_AT and not f"{host_path}/".startswith(_NO_ALIAS_UNDER)
+def _shortcut(earlier: Memo, earlier_archive: Path, now: Memo, archive: Path) -> Shortcut | None:
+    """None when nothing has changed, or too much."""
+    same = {batch.frame.sha256 for batch in earlier.batches}
+    changed = [batch.frame for batch in now.batches if batch.frame.sha256 not in same]
+    if (
+        now.sha256 == earlier.sha256
+        or len(changed) > _MOST_CHANGED_BATCHES
+        or sum(frame.size for frame in changed) > _MOST_CHANGED_BYTES
+        or not set(earlier.folders) <= set(now.folders)
+    ):
+        return None
+    with archive.with_name("changed.tar.zst").open("xb") as file:
+        writer = SourceWriter(file)
+        for frame in changed:
+            writer.copy(frame, archive)
+        deleted = tuple(map(os.fsdecode, sorted({*earlier.files} - {*now.files})))
+        return Shortcut(earlier.worktree(earlier_archive), writer.finish().archive, deleted)
