@@ -26,9 +26,11 @@ RUN python3 -m venv /opt/venv \
 
 FROM tools AS full
 COPY --from=pip /opt/venv /opt/venv
+# ccache would otherwise miss whenever LANG is not what it was here.
 ENV PATH=/opt/venv/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin \
     OBJCACHE=ccache \
     CCACHE_DIR=/var/cache/ccache \
-    CCACHE_NOHASHDIR=1
+    CCACHE_NOHASHDIR=1 \
+    CCACHE_SLOPPINESS=locale
 COPY warm-up /tmp/warm-up
 RUN sh /tmp/warm-up/fill-ccache.sh && sh /tmp/warm-up/answer-cocotb-config.sh && rm -r /tmp/warm-up

@@ -57,9 +57,13 @@ def test_an_icarus_error_that_exits_0_is_a_failure(project):
     assert "sum is wrong" in project.assert_reproduces(record).out
 
 
-def test_a_verilator_fatal_is_a_failure_and_its_build_is_no_artifact(full):
+def test_a_verilator_fatal_is_a_failure_and_only_the_design_is_compiled(full):
     full.write("t.sv", 'module t; initial #5 $fatal(1, "sum is wrong"); endmodule')
-    record = full.record_shell("verilator --binary t.sv && obj_dir/Vt")
+    script = (
+        "ccache -z; verilator --binary t.sv; ccache --print-stats | grep ^cache_miss; obj_dir/Vt"
+    )
+    record = full.record_shell(script)
+    assert "cache_miss\t1\n" in (record / "run.log").read_text()
     assert "sum is wrong" in full.assert_reproduces(record).out
     assert full.show(record)["artifacts"] == []
 
