@@ -106,8 +106,8 @@ def _checked_name(name: str, option: str) -> str:
 
 
 def _looks_secret(name: str, value: str, known: Iterable[str]) -> bool:
-    # Nobody's password is 0, 1 or 256, and a design may well have tokens and keys.
-    trivial = len(value) < _SHORTEST_SECRET
+    # Nobody's password is 1 or 1024, and a design may well have tokens and keys.
+    trivial = len(value) < _SHORTEST_SECRET or re.fullmatch(r"\d{1,5}", value)
     return (
         (credentials.is_secret_name(name) and not trivial)
         or credentials.holds_credential(os.fsencode(value))
