@@ -45,7 +45,7 @@ compile() {
   set -- rtl/soc_pkg.sv -y rtl -Itb tb/*.sv
   case $simulator in
     icarus) iverilog -g2012 -Y .sv -s tb -o "$work/sim" "$@" ;;
-    verilator) verilator --binary -j 0 $waves --top-module tb --Mdir "$work" -o sim "$@" ;;
+    verilator) verilator --binary -j 0 $waves --timescale 1ns/1ns --top tb --Mdir "$work" -o sim "$@" ;;
   esac
 }
 

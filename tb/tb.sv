@@ -3,6 +3,7 @@
 // It drives on the falling edge of the clock, and the design and the checkers sample on the
 // rising edge, so no result depends on the order in which a simulator runs processes.
 module tb;
+  timeunit 1ns / 1ns;
   import soc_pkg::*;
 
   localparam int WatchdogCycles = 10_000;  // More than the longest DMA run takes.
