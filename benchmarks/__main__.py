@@ -21,6 +21,7 @@ def line(row: Row) -> str:
 
 def main(wanted: list[str]) -> None:
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
+    os.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     names = [each.name for each in pkgutil.iter_modules(benchmarks.__path__) if each.name[0] != "_"]
     print("| What | repro | Against | Theirs | Ratio | At most |\n|---|---|---|---|---|---|")
     for name in wanted or names:

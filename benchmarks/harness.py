@@ -1,6 +1,8 @@
 """What every benchmark shares. Each is a module with `measure(scratch) -> Iterable[Row]`."""
 
+import json
 import os
+import random
 import shutil
 import statistics
 import subprocess
@@ -12,6 +14,7 @@ from typing import NamedTuple
 
 PROJECT = Path(__file__).parents[1]
 REPRO = str(Path(sys.executable).with_name("repro"))
+FULL = "localhost/repro-full"
 
 
 class Row(NamedTuple):
@@ -60,11 +63,37 @@ def peak_megabytes(*command: object, cwd: Path | None = None) -> float:
     return int(run(sys.executable, "-c", measuring, *command, cwd=cwd)) * 1024 / 10**6
 
 
+def record(project: Path, *arguments: object, status: int = 1) -> Path:
+    """Record a run that is kept, and return the record's folder."""
+    said = run(REPRO, "record", "--json", *arguments, cwd=project, status=status)
+    return Path(json.loads(said)["record"])
+
+
+def docker_run(project: Path, *command: object, image: str = FULL) -> list[object]:
+    """What a person would type to run a command of the project in the image."""
+    sealed = ("--rm", "--network", "none", "--volume", f"{project}:/src", "--workdir", "/src")
+    return ["docker", "run", *sealed, image, *command]
+
+
+def fill(project: Path, files: int) -> None:
+    """Add and commit that many sources of about 5 KB."""
+    draw = random.Random(files)
+    lines = [
+        f"  assign w{n} = a{draw.randrange(999)} ^ 32'h{draw.getrandbits(32):08x};\n"
+        for n in range(50_000)
+    ]
+    for number in range(files):
+        file = project / f"ip/{number // 400}/{number // 20 % 20}/m{number}.sv"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("".join(draw.choices(lines, k=draw.randrange(20, 260))))
+    commit_all(project)
+
+
 def commit_all(folder: Path, message: str = "Commit") -> None:
     run("git", "init", "-q", cwd=folder)
     run("git", "add", "--all", cwd=folder)
     who = ("-c", "user.name=benchmark", "-c", "user.email=benchmark@example.com")
-    run("git", *who, "commit", "-qm", message, cwd=folder)
+    run("git", *who, "commit", "-qm", message, "--allow-empty", cwd=folder)
 
 
 def example(folder: Path, *bugs: str) -> Path:

@@ -7,7 +7,6 @@ test at a time and drops whole lines, as the search does.
 import math
 import os
 import shlex
-import shutil
 import sys
 import threading
 import time
@@ -68,19 +67,17 @@ def needing(*parts: int) -> Callable[[Kept], Observation]:
     return lambda kept: Observation(Result.SAME if all(p in kept for p in parts) else Result.PASS)
 
 
-def peers(scratch: Path) -> dict[str, tuple[str, list[str]]]:
+def peers(scratch: Path, jobs: int = 1) -> dict[str, tuple[str, list[str]]]:
     """For each peer, the file in which it leaves its result, and its command."""
-    if not shutil.which("cvise"):
-        run("apt-get", "install", "-y", "--no-install-recommends", "cvise")
     venv = scratch / "picire"
     run(sys.executable, "-m", "venv", venv)
     run(venv / "bin/pip", "install", "picire==21.8", "setuptools<80")
-    cvise = f"cvise --n 1 --not-c --pass-group delta --tidy --skip-key-off ./test.sh {INPUT}"
+    cvise = f"cvise --n {jobs} --not-c --pass-group delta --tidy --skip-key-off ./test.sh {INPUT}"
     # Picire's defaults also try each chunk alone and go forwards, which takes more probes here.
     picire = (
         f"-i {INPUT} --test ./test.sh -o out -a line --encoding ascii --cache content -q"
         " --subset-iterator skip --complement-iterator backward"
-    )
+    ) + f" --parallel --jobs {jobs}" * (jobs > 1)
     return {
         "C-Vise": (INPUT, cvise.split()),
         "Picire": (f"out/{INPUT}", [str(venv / "bin/picire"), *picire.split()]),

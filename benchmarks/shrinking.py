@@ -1,0 +1,170 @@
+"""`repro shrink` from end to end, on the real engine and simulators."""
+
+import json
+import math
+import random
+import re
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from benchmarks.harness import (
+    REPRO,
+    Row,
+    commit_all,
+    docker_run,
+    example,
+    fill,
+    peak_megabytes,
+    record,
+    run,
+    seconds,
+    side_by_side,
+)
+from benchmarks.search_probes import INPUT, peers
+from repro.model import Grants
+from repro.runner import Manner
+from repro.workflows.farm import Where, open_farm
+from repro.workflows.session import Session
+from repro.workflows.show import open_record
+
+JOBS = 2
+
+
+def shrink(kept: Path, *options: object) -> tuple[float, dict[str, Any]]:
+    said = []
+    took = seconds(lambda: said.append(run(REPRO, "shrink", "--json", kept, *options)))
+    result = json.loads(said[0])
+    assert result["minimal"]
+    return took, result
+
+
+def differences(project: Path) -> Iterator[Row]:
+    """Fourteen hunks, five variables and three plusargs, of which one hunk is the bug."""
+    command = ("tb/run.sh", "smoke", "1")
+    passing = record(project, "--always", *command, status=0)
+    run("git", "apply", "tb/bugs/off-by-one.patch", cwd=project)
+    lines = (project / "tb/tb.sv").read_text().splitlines(keepends=True)
+    (project / "tb/tb.sv").write_text(
+        "".join(
+            f"// idle\n{line}" if n % 3 == 0 and n < 39 else line for n, line in enumerate(lines)
+        )
+    )
+    variables = (f"--env=IDLE{number}=on" for number in range(5))
+    _, result = shrink(
+        record(project, *variables, *command, "+a", "+b", "+c"), "--against", passing, "-j", 1
+    )
+    assert (result["parts"], len(result["needed"])) == (22, 1)
+    yield Row(
+        "runs to find 1 of 22 differences, checks included", result["runs"], "the target", 10, 1, ""
+    )
+
+
+def make_trace(seed: int, count: int) -> str:
+    """Writes, reads and short copies, of which only one crosses the boundary of `lost-carry`."""
+    draw = random.Random(seed)
+
+    def line() -> str:
+        word = draw.randrange(480)
+        return draw.choice(
+            [
+                f"write {word} {draw.getrandbits(32):08x}",
+                f"read {word}",
+                f"dma {draw.randrange(480)} {word} 8",
+            ]
+        )
+
+    lines = [line() for _ in range(count)]
+    lines[count * 2 // 5], lines[count * 4 // 5] = "dma 100 505 16", "read 515"
+    return "".join(f"{each}\n" for each in lines)
+
+
+def stimulus(project: Path, scratch: Path) -> Iterator[Row]:
+    text = make_trace(seed=7, count=2000)
+    (project / INPUT).write_text(text)
+    command = ("tb/run.sh", "trace", "1", f"+trace={INPUT}")
+    kept = record(project, *command)
+    ours, result = shrink(kept, "--lines", INPUT, "--stop", r"after (\d+) trace", "-j", JOBS)
+
+    run(*docker_run(project, "tb/build.sh"))  # so that the peers need not build for each test
+    times = {}
+    for name, (output, words) in peers(scratch, JOBS).items():
+        folder = scratch / name
+        folder.mkdir()
+        (folder / INPUT).write_text(text)
+        test = shlex.join(map(str, docker_run(project, *command[:3], "+trace=/in.trace")))
+        mounted = test.replace(
+            " --workdir", f' --volume "$(realpath "${{1:-{INPUT}}}")":/in.trace --workdir'
+        )
+        (folder / "test.sh").write_text(f"#!/bin/sh\n{mounted} | grep -q SCOREBOARD\n")
+        (folder / "test.sh").chmod(0o755)
+        times[name] = seconds(lambda words=words, folder=folder: run(*words, cwd=folder))
+        assert len(result["needed"]) <= len((folder / output).read_text().splitlines())
+    faster = min(times, key=times.__getitem__)
+    yield Row(
+        f"`shrink` of a 2,000-line Icarus trace, {JOBS} jobs", ours, faster, times[faster], 1 / 4
+    )
+
+
+def draws(project: Path) -> Iterator[Row]:
+    for simulator, seed in (("icarus", 3), ("verilator", 11)):
+        build = ("--build", "tb/build.sh verilator") if simulator == "verilator" else ()
+        kept = record(project, *build, "tb/run.sh", "random", seed, simulator)
+        (plain,) = side_by_side(lambda kept=kept: run(REPRO, "replay", "--fresh", kept), rounds=3)
+        took, result = shrink(kept)
+        before, after = (
+            int(re.search(r"cycle=(\d+)", result[when]["signature"])[1])
+            for when in ("before", "after")
+        )
+        title = f"`shrink` of a random test under {simulator}"
+        yield Row(title, took, "a plain replay", plain, 30)
+        yield Row("its runs", result["runs"], "the target", 150, 1, "")
+        yield Row("the cycle at which it then fails", after, "before", before, 1 / 50, "")
+
+
+def probe_overhead(project: Path, files: int) -> Iterator[Row]:
+    """A hundred runs of nothing, one after another, each with a file of its own."""
+    fill(project, files - 25)
+    with Session() as session:
+        recipe = open_record(session, record(project, "false")).record.recipe
+        farm = open_farm(session, Where(Grants(), jobs=1))
+        farm.add_image(recipe.image)
+
+        def probes(count: int) -> None:
+            for number in range(count):
+                farm.run(replace(recipe, overlay={"in.txt": b"%d" % number}), Manner(collect=()))
+
+        probes(3)
+        ours = seconds(lambda: probes(100)) / 100
+    (theirs,) = side_by_side(lambda: run(*docker_run(project, "true")), rounds=21)
+    yield Row(f"a probe's overhead in {files:,} files", ours, "`docker run`", theirs, 1 / 2)
+
+
+def growth(project: Path) -> Iterator[Row]:
+    costs = []
+    for count in (100_000, 1_000_000):
+        lines = [f"op{number % 3} {number}\n" for number in range(count)]
+        lines[count // 3], lines[count * 3 // 4] = "op0 arm\n", "op1 fire\n"
+        (project / "in.txt").write_text("".join(lines))
+        commit_all(project)
+        kept = record(project, "sh", "-c", "! { grep -q arm in.txt && grep -q fire in.txt; }")
+        took, result = shrink(kept, "--lines", "in.txt")
+        assert len(result["needed"]) == 2
+        costs.append((took, peak_megabytes(REPRO, "shrink", kept, "--lines", "in.txt")))
+    n_log_n = 10 * math.log(10**6) / math.log(10**5)
+    for what, unit, small, large in zip(("time", "memory"), ("s", "MB"), *costs, strict=True):
+        yield Row(
+            f"`shrink` of 1,000,000 lines: {what}", large, "100,000 lines", small, n_log_n, unit
+        )
+
+
+def measure(scratch: Path) -> Iterator[Row]:
+    yield from differences(example(scratch / "differences"))
+    yield from stimulus(example(scratch / "stimulus", "lost-carry"), scratch)
+    yield from draws(example(scratch / "draws", "lost-carry"))
+    for files in (25, 20_000):
+        yield from probe_overhead(example(scratch / f"overhead-{files}"), files)
+    yield from growth(example(scratch / "growth"))

@@ -1,0 +1,48 @@
+"""A sweep of one-second Verilator runs, against one native build and `xargs -P`."""
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.harness import REPRO, Row, example, run, seconds
+
+SEEDS = 100
+
+
+def operations_in_a_second(project: Path) -> int:
+    run("tb/build.sh", "verilator", cwd=project)
+    took = seconds(lambda: run("tb/run.sh", "random", 1, "verilator", "+ops=200000", cwd=project))
+    return int(200_000 / took)
+
+
+def measure(scratch: Path) -> Iterator[Row]:
+    length = f"+ops={operations_in_a_second(example(scratch / 'gauge'))}"
+    project, cores = example(scratch / "project"), len(os.sched_getaffinity(0))
+    (project / "unique.txt").write_text(str(scratch))  # so that no earlier build is reused
+
+    def sweep() -> None:
+        options = ("--json", "--seeds", f"1..{SEEDS}", "--build", "tb/build.sh verilator")
+        said = run(
+            REPRO,
+            "sweep",
+            *options,
+            "tb/run.sh",
+            "random",
+            "{seed}",
+            "verilator",
+            length,
+            cwd=project,
+        )
+        assert json.loads(said)["passed"] == SEEDS
+
+    each = f"seq {SEEDS} | xargs -P {cores} -I SEED tb/run.sh random SEED verilator {length}"
+    ours = seconds(sweep)
+    native = seconds(lambda: run("sh", "-c", f"tb/build.sh verilator && {each}", cwd=project))
+    yield Row(
+        f"`sweep` of {SEEDS} one-second Verilator runs",
+        ours,
+        "a native build and `xargs -P`",
+        native,
+        1.25,
+    )
