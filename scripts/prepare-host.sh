@@ -58,7 +58,13 @@ images() {
 # What is missing afterwards, the tests name as they leave it out.
 test_tools() {
   has podman || install podman runc || true
+  has chromium || install chromium || true
   has ip || install iproute2 || true
+  if ! has actionlint && has micromamba; then
+    say "Installing actionlint into .venv"
+    micromamba create --quiet --yes --prefix "$PWD/.venv/actionlint" -c conda-forge actionlint || true
+    ln -sf ../actionlint/bin/actionlint .venv/bin/
+  fi
   # Only unpacked: installed, it would start a server on every address of this machine.
   if ! has docker-registry && has apt-get; then
     say "Unpacking Debian's docker-registry into .venv"
@@ -74,7 +80,7 @@ test_tools() {
 }
 
 bench_tools() {
-  for tool in iverilog verilator ccache g++; do
+  for tool in iverilog verilator ccache g++ cvise; do
     has $tool || install $tool || give_up "The benchmarks need $tool on this machine."
   done
 }
