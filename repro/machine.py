@@ -1,17 +1,24 @@
 """What `repro` keeps on this machine, outside of any project."""
 
+import errno
 import hashlib
 import os
 import shutil
-import tempfile
+import signal
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import IO, TypeVar
 
 import msgspec
 
 T = TypeVar("T")
+
+INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_PARTIAL = ".partial-"
+_OPEN_FILES = Path("/proc/self/fd")
 
 
 def cache_folder(name: str) -> Path:
@@ -57,13 +64,70 @@ def forget(key: str) -> None:
 @contextmanager
 def written_whole(path: Path) -> Iterator[IO[bytes]]:
     """Write a file that appears whole or not at all."""
-    partial = path.with_name(f".partial-{os.urandom(6).hex()}")
-    try:
-        with partial.open("xb") as file:
+    with _partial_in(path.parent) as partial:
+        with _nameless_until_whole(partial) as file:
             yield file
         partial.replace(path)
+
+
+@contextmanager
+def _nameless_until_whole(path: Path) -> Iterator[IO[bytes]]:
+    """Where the file system can do that, not even a killed process leaves part of a file."""
+    nameless = None
+    if hasattr(os, "O_TMPFILE") and _OPEN_FILES.is_dir():
+        with suppress(OSError):
+            nameless = os.open(path.parent, os.O_TMPFILE | os.O_WRONLY, 0o666)
+    with path.open("xb") if nameless is None else os.fdopen(nameless, "wb") as file:
+        yield file
+        if nameless is not None:
+            file.flush()
+            # Python follows the link only if it is given a descriptor, though it then ignores it.
+            os.link(_OPEN_FILES / str(nameless), path, src_dir_fd=nameless)
+
+
+@contextmanager
+def partial_folder(parent: Path) -> Iterator[Path]:
+    """A hidden folder to work in. Unless it is renamed, it goes afterwards."""
+    with _partial_in(parent) as folder:
+        folder.mkdir()
+        yield folder
+
+
+@contextmanager
+def _partial_in(folder: Path) -> Iterator[Path]:
+    partial = folder / f"{_PARTIAL}{owner()}+{os.urandom(6).hex()}"
+    try:
+        yield partial
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT) and not error.filename:
+            error.filename = str(folder)  # a failed write does not say which disk is full
+        raise
     finally:
-        partial.unlink(missing_ok=True)
+        with uninterrupted():
+            _remove(partial)
+
+
+def is_partial(name: str) -> bool:
+    return name.startswith(_PARTIAL)
+
+
+def remove_abandoned(folder: Path) -> int:
+    """Remove the partial files and folders that killed processes left in it, and count them."""
+    try:
+        names = filter(is_partial, os.listdir(folder))  # noqa: PTH208
+    except OSError:
+        return 0
+    left = [name for name in names if has_gone(name.removeprefix(_PARTIAL).rpartition("+")[0])]
+    for name in left:
+        _remove(folder / name)
+    return len(left)
+
+
+def _remove(path: Path) -> None:
+    try:
+        path.unlink(missing_ok=True)
+    except OSError:
+        shutil.rmtree(path, ignore_errors=True)
 
 
 def link_or_copy(source: Path, target: Path) -> None:
@@ -78,17 +142,25 @@ def link_or_copy(source: Path, target: Path) -> None:
 
 def owner() -> str:
     """This process, as a name for the things that it may leave behind if it is killed."""
-    return f"{os.getpid()}@{os.uname().nodename}"
+    return f"{os.getpid()}@{_host()}"
+
+
+@cache
+def _host() -> str:
+    """Containers can share a host's name, its engine and its disk, and not see its processes."""
+    with suppress(OSError):
+        return f"{os.uname().nodename}.{Path('/proc/self/ns/pid').stat().st_ino}"
+    return os.uname().nodename
 
 
 def has_gone(owner: str) -> bool | None:
     """Whether that process has ended; None when it ran on another host."""
     process, _, host = owner.partition("@")
-    if host != os.uname().nodename or not process.isdecimal():
+    if host != _host() or not process.isdecimal():
         return None
     try:
         os.kill(int(process), 0)
-    except ProcessLookupError:
+    except (ProcessLookupError, OverflowError):
         return True
     except PermissionError:
         pass
@@ -98,16 +170,37 @@ def has_gone(owner: str) -> bool | None:
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
     """Room for logs and snapshots, which can be too large for a `/tmp` that is held in memory."""
-    with tempfile.TemporaryDirectory(prefix=f"{owner()}+", dir=cache_folder("scratch")) as folder:
-        yield Path(folder)
+    try:
+        with partial_folder(cache_folder("scratch")) as folder:
+            yield folder
+    finally:
+        remove_abandoned_scratch()
 
 
 def remove_abandoned_scratch() -> int:
-    folders = [
-        folder
-        for folder in cache_folder("scratch").iterdir()
-        if has_gone(folder.name.rpartition("+")[0])
-    ]
-    for folder in folders:
-        shutil.rmtree(folder, ignore_errors=True)
-    return len(folders)
+    return remove_abandoned(cache_folder("scratch"))
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Put off an interrupt until a short step is over. A second one is not put off."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    handlers = {int(n): handler for n in INTERRUPTS if callable(handler := signal.getsignal(n))}
+    held: list[int] = []
+
+    def hold(number: int, _: object) -> None:
+        if held:
+            handlers[held.pop()](number, None)
+        held.append(number)
+
+    try:
+        for number in handlers:
+            signal.signal(number, hold)
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if held:
+            handlers[held[0]](held[0], None)

@@ -1,12 +1,13 @@
 """Writing records, and the artifacts of a pass, into a folder such as `failures/`."""
 
+import errno
 import filecmp
 import hashlib
 import os
 import re
 import shutil
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
@@ -18,30 +19,34 @@ from repro.records import manifest as layout
 from repro.records.manifest import SOURCE, Manifest, StoredFile, StoredSource, file_key
 
 LAST = "last"
-_IGNORE_ALL = "# Made by repro. This folder ignores itself.\n*\n"
+_IGNORE_ALL = b"# Made by repro. This folder ignores itself.\n*\n"
 
 
 def is_record_folder(folder: str, children: Collection[str]) -> bool:
     """Whether the folder is a record or a kept test, or one that `repro` made for its output."""
     if (layout.MANIFEST in children and SOURCE in children) or layout.KEPT_TEST in children:
         return True
+    if ".gitignore" not in children:  # it may be on its way
+        return bool(children) and all(map(machine.is_partial, children))
     ignore = Path(folder, ".gitignore")
-    size = len(_IGNORE_ALL)
-    ours = ".gitignore" in children and ignore.is_file() and ignore.stat().st_size == size
-    return ours and ignore.read_bytes() == _IGNORE_ALL.encode()
+    with suppress(FileNotFoundError):  # `last` comes and goes
+        plausible = ignore.is_file() and ignore.stat().st_size == len(_IGNORE_ALL)
+        return plausible and ignore.read_bytes() == _IGNORE_ALL
+    return False
 
 
 def make_records_folder(folder: Path) -> None:
     """A folder that holds files of the user's is not hidden from git."""
     folder.mkdir(parents=True, exist_ok=True)
-    if not any(folder.iterdir()):
-        (folder / ".gitignore").write_text(_IGNORE_ALL)
+    if all(machine.is_partial(child.name) for child in folder.iterdir()):
+        with machine.written_whole(folder / ".gitignore") as file:
+            file.write(_IGNORE_ALL)
 
 
 def save(record: Record, folder: Path, name: str | None = None) -> Record:
     """Store the record under a name that no other has. It appears whole or not at all."""
     make_records_folder(folder)
-    with _staging(folder) as staging:
+    with machine.partial_folder(folder) as staging:
         files = {}
         for path, file in _files_of(record).items():
             _place(file, staging / path)
@@ -54,7 +59,7 @@ def save(record: Record, folder: Path, name: str | None = None) -> Record:
 
 def published(files: dict[str, bytes], folder: Path, name: str) -> Path:
     """A new folder of these files, which appears whole or not at all."""
-    with _staging(folder) as staging:
+    with machine.partial_folder(folder) as staging:
         for path, data in files.items():
             _place(data, staging / path)
         return _publish(staging, [name, *_with_ids(name)])
@@ -63,20 +68,21 @@ def published(files: dict[str, bytes], folder: Path, name: str) -> Path:
 def amend(path: Path, **facts: object) -> None:
     file = path / layout.MANIFEST
     manifest = layout.from_toml(file.read_bytes(), str(file))
-    with machine.written_whole(file) as new:
-        new.write(layout.to_toml(msgspec.structs.replace(manifest, **facts)))
+    with machine.partial_folder(path.parent) as staging:  # nothing partial is ever in a record
+        _place(layout.to_toml(msgspec.structs.replace(manifest, **facts)), staging / file.name)
+        (staging / file.name).replace(file)
 
 
 def replace_last(outcome: Outcome, folder: Path) -> Path | None:
     """Put the artifacts of a run that has no record in the place of the previous such run's."""
     last = folder / LAST
     if is_record_folder(str(last), [".gitignore"]):  # else the folder is the user's own
-        with _staging(folder) as bin, suppress(FileNotFoundError):
+        with machine.partial_folder(folder) as bin, suppress(FileNotFoundError):
             last.rename(bin / LAST)
     if not outcome.artifacts:
         return None
     make_records_folder(folder)
-    with _staging(folder) as staging:
+    with machine.partial_folder(folder) as staging:
         make_records_folder(staging)
         for name, file in outcome.artifacts.items():
             if name != ".gitignore":
@@ -168,16 +174,6 @@ def _share_source(archive: Path, folder: Path, target: Path) -> None:
     machine.link_or_copy(archive, target)
 
 
-@contextmanager
-def _staging(folder: Path) -> Iterator[Path]:
-    staging = folder / f".partial-{os.urandom(6).hex()}"
-    staging.mkdir()
-    try:
-        yield staging
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
-
-
 def _with_ids(stem: str) -> list[str]:
     return [f"{stem}-{os.urandom(size).hex()}" for size in (2, 2, 2, 4, 8)]
 
@@ -185,10 +181,9 @@ def _with_ids(stem: str) -> list[str]:
 def _publish(staging: Path, names: Iterable[str]) -> Path:
     """A rename never replaces a folder that has anything in it."""
     for name in names:
-        target = staging.with_name(name)
         try:
-            return staging.rename(target)
-        except OSError:
-            if not target.exists():
+            return staging.rename(staging.with_name(name))
+        except OSError as error:
+            if error.errno not in (errno.ENOTEMPTY, errno.EEXIST, errno.ENOTDIR):
                 raise
-    return target
+    raise FileExistsError(f"there is no free name in {staging.parent}")

@@ -41,6 +41,7 @@ def save_once(image: Image, archive: Callable[[], Iterable[bytes]]) -> Path:
     with (machine.cache_folder("locks") / image.identity).open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # many records may fail at once
         if not path.exists():
+            machine.remove_abandoned(path.parent)
             packer = zstandard.ZstdCompressor(level=3, threads=-1, write_checksum=True)
             with (
                 machine.written_whole(path) as file,
@@ -55,6 +56,7 @@ def link_beside_records(image: Image, folder: Path) -> None:
     target = folder / file_name(image)
     if not target.exists():
         make_records_folder(target.parent)
+        machine.remove_abandoned(target.parent)
         with suppress(FileExistsError):
             machine.link_or_copy(on_this_machine(image), target)
 

@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
+from repro import machine
 from repro.engine.connection import Engine
 from repro.engine.containers import ContainerSpec, throwaway
 from repro.model import SOURCE_ROOT, Grants, Limits, Worktree
@@ -71,6 +72,7 @@ class Starter:
         finally:
             self._removing.submit(stack.close)
 
+    @machine.uninterrupted()
     def close(self) -> None:
         for spares in self._spares.values():
             for spare in spares:

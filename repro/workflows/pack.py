@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from repro import machine
 from repro.errors import EngineError, ImageError, UsageError
 from repro.model import Image
 from repro.records import manifest as layout
@@ -37,6 +38,7 @@ def pack(session: Session, paths: Sequence[Path], zip_path: Path, with_image: bo
         if with_image or (with_image is None and not image.pull)
     }
     zip_path.parent.mkdir(parents=True, exist_ok=True)
+    machine.remove_abandoned(zip_path.parent)
     write_pack(zip_path, records, images, files, session.observer)
     packed = (
         PackedImage(image, files[key].size() if key in files else None)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from repro import machine
 from repro.config import Config
 from repro.errors import ReplayError
 from repro.model import Grants, Record
@@ -31,6 +32,7 @@ def record(
     """Run the command on a snapshot of the user's tree, and keep a record unless it passes."""
     grants, cwd = grants or Grants(), cwd or Path.cwd()
     captured = capture(session, command, config, grants, cwd)
+    machine.remove_abandoned(captured.records)
     image, local = project_image(session, config)
     recipe = with_seed_chosen(captured.recipe(image), captured.snapshot.scripts)
     outcome = session.runner(local, grants).run(recipe, Manner(echo=session.observer.output))

@@ -34,4 +34,7 @@ def store(session: Session, made: Record, folder: Path, name: str | None = None)
             keep_image(session, image, local, folder)
     except (ReproError, OSError) as error:
         session.observer.note(f"The image was not saved, and is only on its engine: {error}")
+    except KeyboardInterrupt:
+        session.observer.note(f"{saved.path} is whole, but its image may be only on this engine.")
+        raise
     return replace(saved, recipe=replace(saved.recipe, image=image))

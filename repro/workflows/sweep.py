@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from repro import wording
+from repro import machine, wording
 from repro.config import Config
 from repro.errors import EngineError, ReplayError, UsageError
 from repro.model import Outcome, Recipe, Record, Seed, Summary, Verdict
@@ -49,6 +49,7 @@ def sweep(
     if PLACEHOLDER in (config.build or ""):
         raise UsageError(f"the build step is shared by all seeds, so it cannot have {PLACEHOLDER}")
     captured = capture(session, command, config, where.grants, cwd)
+    machine.remove_abandoned(captured.records)
     recipe, farm = captured.recipe(project_image(session, config)[0]), open_farm(session, where)
     farm.add_image(recipe.image)
     tally = _Tally(session, captured, config, cwd)
@@ -65,7 +66,8 @@ def sweep(
             closing(as_they_finish(run, seeds, farm.jobs)) as finished,
         ):
             for seed, made in finished:
-                tally.add(seed, made)
+                with machine.uninterrupted():  # or a record could be stored and not reported
+                    tally.add(seed, made)
                 advance(1)
                 if made.outcome.ending.in_build:
                     stopped = "the build step failed"

@@ -9,6 +9,7 @@ from repro.engine import building, containers, images, layers
 from repro.errors import ReproError
 from repro.records import saved_images
 from repro.runner.tools import probe_tools
+from repro.workflows.capture import records_folder
 from repro.workflows.results import Check, Cleaning
 from repro.workflows.session import Session
 from repro.worktree import git
@@ -17,12 +18,18 @@ _OLDEST_GIT = (2, 25)
 _LEAST_FREE_SPACE = 2 * 10**9  # enough to build the default image and save it
 
 
-def clean(session: Session) -> Cleaning:
+def clean(session: Session, cwd: Path | None = None) -> Cleaning:
     """Remove what can be made again and is not in use. Images that records may need all stay."""
+    cwd = cwd or Path.cwd()
+    records = records_folder(config.load(cwd), cwd)
+    saved = (records / saved_images.FOLDER, machine.data_folder(saved_images.FOLDER))
+    # First, as an engine whose disk is full of these may not answer.
+    partial = sum(map(machine.remove_abandoned, (cwd, records, *saved)))
+    partial += machine.remove_abandoned_scratch()
     removed = containers.remove_abandoned(session.engine)
     count, size = layers.trim(session.engine, limit=0)
     stages = building.remove_pip_stages(session.engine)
-    return Cleaning(removed, count, size, stages, machine.remove_abandoned_scratch())
+    return Cleaning(removed, count, size, stages, partial)
 
 
 def doctor(session: Session, cwd: Path) -> list[Check]:
