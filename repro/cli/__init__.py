@@ -74,27 +74,46 @@ def _options(
 def main() -> NoReturn:
     """The one handler. No fault of `repro`'s own may end in a status that reads as a verdict."""
     gc.set_threshold(50_000)  # imports make many objects and no garbage
-    received = [int(signal.SIGINT)]
+    received: list[int] = []
 
     def interrupt(number: int, _: object) -> None:
         received.append(number)
         raise KeyboardInterrupt  # so that all is kept and tidied as on Ctrl-C
 
-    for ending in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(ending) is not signal.SIG_IGN:  # as under nohup
-            signal.signal(ending, interrupt)
     wanted = next(iter(sys.argv[1:]), None)
     could_not = RECORD_COULD_NOT if wanted == "record" else COULD_NOT
-    status = COULD_NOT
+    status = INTERRUPTED
+    try:
+        for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(ending) is not signal.SIG_IGN:  # as under nohup
+                signal.signal(ending, interrupt)
+        _open_closed_streams()
+        status = _run(wanted)
+    except Exception as error:
+        if not received:  # else it is the interrupt's doing: Ctrl-C ends git too
+            status = COULD_NOT
+            _explain(error)
+    finally:
+        interrupted = 128 + (received or [signal.SIGINT])[-1]
+        _leave({COULD_NOT: could_not, INTERRUPTED: interrupted}.get(status, status))
+
+
+def _run(wanted: str | None) -> int:
     try:
         build_app(wanted)(prog_name="repro")
     except SystemExit as exit:
-        status = exit.code if isinstance(exit.code, int) else 0
-    except KeyboardInterrupt:
-        status = INTERRUPTED
-    except Exception as error:
-        _explain(error)
-    _leave({COULD_NOT: could_not, INTERRUPTED: 128 + received[-1]}.get(status, status))
+        # Typer turns a broken pipe and an early end of a file into status 1, which is a verdict.
+        if isinstance(fault := exit.__context__, OSError | typer.Abort):
+            raise fault.__cause__ or fault from None
+        return exit.code if isinstance(exit.code, int) else 0
+    return 0
+
+
+def _open_closed_streams() -> None:
+    """After `>&-`, the next file to be opened would get what is meant for stdout."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), mode))
 
 
 def _leave(status: int) -> NoReturn:

@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import select
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -54,12 +55,17 @@ def tell(text: str) -> None:
 
 def _write(stream: TextIO, data: bytes) -> None:
     """A reader that has gone, such as `head`, changes neither the work nor its exit status."""
-    try:
-        view = memoryview(data)
-        while view:
+    view = memoryview(data)
+    while view:
+        try:
             view = view[os.write(stream.fileno(), view) :]
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        except BlockingIOError:  # some CI runners hand out pipes that do not wait
+            select.select([], [stream], [])
+        except ConnectionError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        except OSError as error:
+            error.filename = stream.name
+            raise
 
 
 def open_session(observer: Observer | None = None, limits: "Limits | None" = None) -> "Session":
