@@ -15,7 +15,7 @@ import requests
 import urllib3
 from docker.constants import MINIMUM_DOCKER_API_VERSION
 from docker.context import ContextAPI
-from docker.errors import APIError, DockerException
+from docker.errors import APIError, DockerException, StreamParseError
 from docker.utils import kwargs_from_env
 
 from repro.errors import EngineError, ImageError
@@ -23,6 +23,7 @@ from repro.streams import CHUNK
 
 _FAULTS = (
     DockerException,
+    StreamParseError,  # which is none, and is what a stream of events that is cut off raises
     requests.RequestException,
     urllib3.exceptions.HTTPError,
     ConnectionError,
@@ -81,7 +82,7 @@ def cause_of(fault: BaseException) -> str:
 def checked(events: Iterable[dict[str, Any]], doing: str) -> Iterator[dict[str, Any]]:
     """Pull, push, load and build answer "OK" at once, and report a failure only in the stream."""
     for event in events:
-        error = event.get("error") or event.get("errorDetail", {}).get("message")
+        error = event.get("error") or (event.get("errorDetail") or {}).get("message")
         if error := error or event.get("message"):
             raise ImageError(f"could not {doing}: {error.strip()}")
         yield event

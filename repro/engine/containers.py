@@ -46,7 +46,7 @@ class Stream:
 
     def send(self, data: bytes) -> None:
         self._socket.settimeout(None)
-        with suppress(ConnectionError):  # the reader will meet the end of the output
+        with suppress(OSError):  # the reader will meet the end of the output
             self._socket.sendall(data)
 
     def receive(self, timeout: float | None = None) -> list[tuple[int, bytes]] | None:
@@ -56,7 +56,7 @@ class Stream:
             data = self._socket.recv(CHUNK)
         except TimeoutError:
             return []
-        except ConnectionError:
+        except OSError:  # of the socket, of TLS or of the route
             return None
         if not data:
             return None
@@ -122,11 +122,14 @@ class Container:
 
 @contextmanager
 def throwaway(engine: Engine, spec: ContainerSpec) -> Iterator[Container]:
-    # Named here, so that it can be removed even if its creation is interrupted.
+    # Named here, so that it can be removed even if the answer to its creation is lost.
     name = f"repro-{os.urandom(8).hex()}"
     try:
-        with engine.trying_to("create a container"):
+        # A removal that overtook the creation would find nothing to remove.
+        with machine.uninterrupted(), engine.trying_to("create a container"):
             engine.api.create_container_from_config(_configuration(spec), name)
+        if spec.memory:
+            _check_memory_limit(engine, name)
         yield Container(engine, name)
     except EngineError as error:
         if "exec format error" in str(error).lower():
@@ -137,8 +140,19 @@ def throwaway(engine: Engine, spec: ContainerSpec) -> Iterator[Container]:
             ) from error
         raise
     finally:
-        with suppress(EngineError):  # it would hide the first fault; `repro clean` sweeps up
+        # A fault here would hide the first one; `repro clean` sweeps up.
+        with machine.uninterrupted(), suppress(EngineError):
             _remove(engine, name)
+
+
+def _check_memory_limit(engine: Engine, name: str) -> None:
+    """An engine that cannot set the limit drops it, and a run that needs more would pass."""
+    with engine.trying_to("create a container"):
+        if not engine.api.inspect_container(name)["HostConfig"].get("Memory"):
+            raise EngineError(
+                f"the engine at {engine.address} cannot limit memory, and this run has a limit",
+                "A rootless engine needs cgroup v2 for that, with the memory controller delegated.",
+            )
 
 
 def _configuration(spec: ContainerSpec) -> dict[str, Any]:

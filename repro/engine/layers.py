@@ -18,8 +18,7 @@ from repro.engine.containers import Container
 from repro.engine.images import LocalImage
 
 _REPOSITORY = "localhost/repro-layer"
-_KEY_LABEL = "repro.layer"
-_BASE_SIZE_LABEL = "repro.base-size"
+_LABEL = "repro.layer"  # KEY.BASE_SIZE, in one: Podman 4 takes a second label for part of the first
 
 
 @contextmanager
@@ -43,10 +42,12 @@ def notes_file(key: str) -> Path:
 
 def commit(container: Container, key: str, base: LocalImage) -> str:
     engine = container.engine
-    labels = f"LABEL {_KEY_LABEL}={key} {_BASE_SIZE_LABEL}={base.size}"
+    # On the containerd store, a listing counts an image's unpacked files too, and `size` does not.
+    listed = (each["Size"] for each in images.listed(engine) if each["Id"] == base.id)
+    label = f"LABEL {_LABEL}={key}.{next(listed, base.size)}"
     with engine.trying_to("keep a prepared worktree"):
         # Nothing runs in it but the wrapper, and a rootless engine may be unable to pause it.
-        engine.api.commit(container.name, _REPOSITORY, key, pause=False, changes=labels)
+        engine.api.commit(container.name, _REPOSITORY, key, pause=False, changes=label)
     return f"{_REPOSITORY}:{key}"
 
 
@@ -55,7 +56,7 @@ def trim(engine: Engine, limit: int) -> tuple[int, int]:
 
     Returns how many went, and their size.
     """
-    layers = sorted(images.listed(engine, _KEY_LABEL), key=_last_use)
+    layers = sorted(images.listed(engine, _LABEL), key=_last_use)
     total = sum(map(_own_size, layers))
     freed: list[int] = []
     for layer in layers:
@@ -65,11 +66,11 @@ def trim(engine: Engine, limit: int) -> tuple[int, int]:
 
 
 def total_size(engine: Engine) -> int:
-    return sum(map(_own_size, images.listed(engine, _KEY_LABEL)))
+    return sum(map(_own_size, images.listed(engine, _LABEL)))
 
 
 def _remove_if_idle(engine: Engine, layer: dict[str, Any]) -> bool:
-    key = layer["Labels"][_KEY_LABEL]
+    key = _key(layer)
     names = [name for name in layer.get("RepoTags") or () if "<none>" not in name]
     if names not in ([], [f"{_REPOSITORY}:{key}"]):
         return False  # someone has given it a name of their own
@@ -88,11 +89,15 @@ def _use_file(key: str) -> Path:
     return machine.cache_folder("layers") / machine.key_of(key)  # a label can say anything
 
 
+def _key(layer: dict[str, Any]) -> str:
+    return str(layer["Labels"][_LABEL]).partition(".")[0]
+
+
 def _last_use(layer: dict[str, Any]) -> float:
-    file = _use_file(layer["Labels"][_KEY_LABEL])
+    file = _use_file(_key(layer))
     return file.stat().st_mtime if file.exists() else float(layer["Created"])
 
 
 def _own_size(layer: dict[str, Any]) -> int:
-    base = layer["Labels"].get(_BASE_SIZE_LABEL, "")
+    base = layer["Labels"][_LABEL].partition(".")[2]
     return max(int(layer["Size"]) - int(base if base.isdecimal() else 0), 1)

@@ -4,6 +4,7 @@ import json
 import posixpath
 import tarfile
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 
 import msgspec
 
@@ -11,11 +12,12 @@ from repro.archive import Entry, Kind, entries_of, file_entry, tar_chunks
 from repro.engine import images
 from repro.engine.connection import Engine, checked
 from repro.engine.images import LocalImage
-from repro.errors import ImageError
+from repro.errors import EngineError, ImageError
 from repro.model import Image
 from repro.streams import CHUNK
 
 _MANIFEST = "manifest.json"
+_TAR_END = bytes(2 * tarfile.BLOCKSIZE)
 # Every engine can load by the manifest alone, and these hold names too.
 _OTHER_INDEXES = ("index.json", "oci-layout", "repositories")
 
@@ -27,18 +29,20 @@ class _Manifest(msgspec.Struct, rename="pascal"):
 
 def save(engine: Engine, image: LocalImage) -> Iterator[bytes]:
     """An archive of the image. Saved by its id, it holds no name."""
-    return engine.download("save an image", f"images/{image.id}/get")
+    end = b""
+    with closing(engine.download("save an image", f"images/{image.id}/get")) as archive:
+        for chunk in archive:
+            end = (end + chunk[-len(_TAR_END) :])[-len(_TAR_END) :]
+            yield chunk
+    if end != _TAR_END:  # once it has begun, Docker tells of a fault only at the end of the body
+        raise EngineError(f"the engine at {engine.address} broke off while it saved an image")
 
 
 def load(engine: Engine, image: Image, archive: Iterable[bytes]) -> LocalImage:
     """Load the archive under a name of our own, and refuse it unless it is that image."""
     name = images.loaded_name(image)
-    try:
-        with engine.trying_to("load an image"):
-            events = engine.api.load_image(tar_chunks(_renamed(entries_of(archive), name)), True)
-            list(checked(events, "load the saved image"))
-    except (tarfile.TarError, msgspec.DecodeError) as error:
-        raise ImageError(f"the saved image is damaged: {error}") from error
+    with engine.trying_to("load an image"):
+        list(checked(engine.api.load_image(renamed(archive, name), True), "load the saved image"))
     loaded = images.inspect(engine, name)
     if loaded is None or loaded.identity != image.identity:
         images.remove(engine, name)
@@ -46,8 +50,15 @@ def load(engine: Engine, image: Image, archive: Iterable[bytes]) -> LocalImage:
     return loaded
 
 
-def _renamed(entries: Iterable[Entry], name: str) -> Iterator[Entry]:
+def renamed(archive: Iterable[bytes], name: str) -> Iterator[bytes]:
     """An archive that holds a name would move the user's tag of that name."""
+    try:
+        yield from tar_chunks(_with_name(entries_of(archive), name))
+    except (tarfile.TarError, msgspec.DecodeError) as error:
+        raise ImageError(f"the saved image is damaged: {error}") from error
+
+
+def _with_name(entries: Iterable[Entry], name: str) -> Iterator[Entry]:
     manifest = None
     for entry in entries:
         path = posixpath.normpath(entry.path)

@@ -1,6 +1,7 @@
 """A log, the results files and the ending of a run, turned into a verdict and a signature."""
 
 from repro.judge.compare import Parting, agree_so_far, first_parting
+from repro.judge.disk import ends_on_a_full_disk
 from repro.judge.edition import edition
 from repro.judge.masking import fingerprint
 from repro.judge.missing import missing_files
@@ -15,6 +16,7 @@ __all__ = [
     "agree_so_far",
     "check_rules",
     "edition",
+    "ends_on_a_full_disk",
     "find_seed",
     "fingerprint",
     "first_parting",

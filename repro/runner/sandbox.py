@@ -8,10 +8,13 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from typing import NamedTuple
 
+from repro import wording
 from repro.archive import Entry, entries_of, tar_chunks
 from repro.engine.containers import HOST_NAME, STDOUT, Container, Stream
 from repro.errors import Cancelled, EngineError
+from repro.judge.disk import LAST_WORDS, says_disk_is_full
 from repro.model import Ending
 from repro.runner.kit import in_container
 from repro.runner.masking import unfinished
@@ -29,15 +32,25 @@ FIXED_ENVIRONMENT = {
     "USER": "root",
 }
 _SECONDS_TO_FLUSH = 3
+_MOST_REQUESTS_TO_STOP = 20
 _SECONDS_BETWEEN_LOOKS = 0.02  # at whether the run is still wanted
 _LONGEST_ANSWER = 64 * 2**20
 _MOST_CHUNKS_BY_STDIN = 8
 _MOST_PATHS_A_LINE = 200
 _KILLED = 128 + 9
+_FULL = 10**6  # bytes free
+_NEARLY_FULL = 10**9
 
 
 class _WrapperGone(Exception):
     """The container's output ended before the wrapper had answered."""
+
+
+class _Stop(NamedTuple):
+    """When the job is next told to stop, and how often it has been."""
+
+    due: float
+    requests: int = 0
 
 
 class Sandbox:
@@ -48,6 +61,7 @@ class Sandbox:
         self.alive = True
         self.cancelled: threading.Event | None = None
         self._stream = stream
+        self._stop: _Stop | None = None
         self._unread = b""
         self._complaint = b""  # the runtime's, when it cannot start the wrapper
         token = os.urandom(12).hex()
@@ -67,15 +81,23 @@ class Sandbox:
         """Run one command to its end, and pass on all that it prints."""
         assignments = [f"{name}={value}" for name, value in {**FIXED_ENVIRONMENT, **env}.items()]
         self._say("repro_run", in_container(folder), *assignments, "--", *command)
+        self._stop = None if timeout is None else _Stop(time.monotonic() + timeout)
+        last_words = b""
         try:
-            for data in self._output(None if timeout is None else time.monotonic() + timeout):
+            for data in self._output():
                 sink(data)
-            status, stopped, oom_kills = map(int, b"".join(self._output()).split())
+                last_words = (last_words + data[-LAST_WORDS:])[-LAST_WORDS:]
+            was_asked, self._stop = bool(self._stop and self._stop.requests), None
+            ended, *disks = b"".join(self._output()).splitlines()
+            status, stopped, oom_kills = map(int, ended.split())
         except (_WrapperGone, ValueError):
             self.alive = False
             if self.container.ran_out_of_memory():
                 return Ending(_KILLED, out_of_memory=True)
             raise self._fault() from None
+        if stopped and not was_asked:  # the engine closed its stdin
+            raise self._fault()
+        _check_room(disks, says_disk_is_full(last_words))
         return Ending(status, timed_out=bool(stopped), out_of_memory=bool(oom_kills))
 
     def put(self, entries: Iterable[Entry]) -> None:
@@ -116,7 +138,7 @@ class Sandbox:
         self._stream.send(f"repro_most_draws={count}\n".encode())
 
     def note_birth(self) -> None:
-        self._stream.send(b": >/repro/born\n")
+        self._stream.send(b"true >/repro/born\n")
 
     def forget_written(self) -> None:
         """Count what has been written so far as part of the worktree."""
@@ -157,19 +179,27 @@ class Sandbox:
                     raise EngineError("the run wrote too many files to list")
         return bytes(answer)
 
-    def _output(self, stop_at: float | None = None) -> Iterator[bytes]:
-        """What comes before the next marker. At `stop_at`, the job is told to stop."""
+    def _output(self) -> Iterator[bytes]:
+        """What comes before the next marker."""
         while (end := self._unread.find(self._marker)) < 0:
             if data := self._take(unfinished(self._unread, [self._marker])):
                 yield data
             if self.cancelled and self.cancelled.is_set():
                 raise Cancelled
-            if stop_at is not None and time.monotonic() >= stop_at:
-                self._stream.send(b"\n")
-                stop_at = time.monotonic() + _SECONDS_TO_FLUSH
-            self._receive(_SECONDS_BETWEEN_LOOKS if self.cancelled or stop_at else None)
+            if self._stop and time.monotonic() >= self._stop.due:
+                self._ask_to_stop(self._stop)
+            self._receive(_SECONDS_BETWEEN_LOOKS if self.cancelled or self._stop else None)
         if data := self._take(end + len(self._marker))[:end]:
             yield data
+
+    def _ask_to_stop(self, stop: _Stop) -> None:
+        if stop.requests == _MOST_REQUESTS_TO_STOP:
+            raise EngineError(
+                "the run could not be stopped, so there is no verdict",
+                "It killed the process that watches it, or the engine hangs.",
+            )
+        self._stream.send(b"\n")
+        self._stop = _Stop(time.monotonic() + _SECONDS_TO_FLUSH, stop.requests + 1)
 
     def _take(self, size: int) -> bytes:
         data, self._unread = self._unread[:size], self._unread[size:]
@@ -197,6 +227,20 @@ class Sandbox:
             "the container stopped before the run ended, so there is no verdict",
             "Something killed it, or the engine went down.",
         )
+
+
+def _check_room(disks: Iterable[bytes], complained: bool) -> None:
+    """A tool that meets a full disk may say nothing, or may delete what it had written."""
+    for numbers in map(bytes.split, disks):
+        if len(numbers) != 4 or not all(map(bytes.isdigit, numbers)):
+            continue  # the image's `stat` is of another kind
+        block, free_blocks, inodes, free_inodes = map(int, numbers)
+        free = block * free_blocks if free_inodes or not inodes else 0
+        if free < (_NEARLY_FULL if complained else _FULL):
+            raise EngineError(
+                f"the engine's disk is full ({wording.size(free)} free), so there is no verdict",
+                "Run `repro clean`, or see whether the run writes without end.",
+            )
 
 
 def _batches(paths: Sequence[str]) -> Iterator[Sequence[str]]:

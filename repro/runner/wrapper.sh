@@ -8,6 +8,8 @@ exec 3<&0 </dev/null 2>/dev/null
 repro_newline='
 '
 
+trap 'repro_stopped=1' USR1
+
 repro_answer() {
   printf '%s\000%s' "$*" "$repro_marker"
 }
@@ -37,8 +39,10 @@ repro_has_tar() {
 }
 
 # repro_run FOLDER [NAME=VALUE]... -- COMMAND...
-# Answers with the exit status, whether it was told to stop, and the out-of-memory kills so far.
+# Answers with the exit status, whether it was told to stop, the out-of-memory kills so far, and
+# then for each disk its block size, free blocks, inodes and free inodes.
 repro_run() {
+  repro_stopped=0
   repro_watch <&3 &
   repro_watchers=$!
   if [ -n "$repro_most_draws" ]; then
@@ -49,17 +53,19 @@ repro_run() {
   repro_status=$?
   # shellcheck disable=SC2086
   kill -s KILL $repro_watchers; wait $repro_watchers
-  repro_stopped=0
-  [ -e /repro/stopped ] && repro_stopped=1
   repro_let_stragglers_finish
   repro_answer
-  repro_answer "$repro_status" "$repro_stopped" "$(repro_oom_kills)"
+  printf '%s %s ' "$repro_status" "$repro_stopped"
+  repro_oom_kills
+  stat -f -c '%S %a %c %d' / /src
+  repro_answer
 }
 
 repro_exec() {
   umask 022
+  # Rootless Podman ignores the limits that it is asked for. Bash's -u is dash's -p.
   # shellcheck disable=SC3045 # every /bin/sh in use has these
-  ulimit -S -s 8192 2>/dev/null
+  { ulimit -S -s 8192; ulimit -c 0; ulimit -n 4096; ulimit -u 16384 || ulimit -p 16384; } 2>/dev/null
   cd "$1" || exit 125
   shift
   # What engines add of their own accord.
@@ -84,7 +90,7 @@ repro_exec() {
 repro_watch() {
   trap '' HUP TERM # scripts clean up with `kill 0`
   read -r _
-  : >/repro/stopped
+  kill -s USR1 $$ # and not a file, as the disk may be full
   kill -s TERM -- -1
   read -r _
   kill -s KILL -- -1
@@ -104,7 +110,7 @@ repro_let_stragglers_finish() {
     repro_waits=$((repro_waits + 1))
     [ "$repro_waits" -lt 200 ] || kill -s KILL -- -1
     [ "$repro_waits" -lt 400 ] || break
-    (sleep 0.01)
+    command eval '(sleep 0.01)' # they may have left no process to sleep in, which ends a shell
   done
 }
 
@@ -132,6 +138,7 @@ repro_stamp() {
 repro_written() {
   if command -v find >/dev/null; then
     find "$@" -type f -newer /repro/stamp ! -perm -100 -print0
+    [ $? -lt 128 ] || exit # it was killed, and a list that lacks the results could pass a failure
   else
     repro_find "$@"
   fi

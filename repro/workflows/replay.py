@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from repro.config import Config
 from repro.errors import ReplayError
-from repro.judge import agree_so_far, check_rules, first_parting
+from repro.judge import agree_so_far, check_rules, ends_on_a_full_disk, first_parting
 from repro.model import Grants, Image, Job, Outcome, Recipe, Record, Verdict
 from repro.runner import Manner, Runner, patience
 from repro.workflows.image import exact_image, project_image
@@ -76,7 +76,13 @@ def why_incomparable(recorded: Outcome | None, replayed: Outcome) -> tuple[str, 
         )
     if replayed.verdict is Verdict.OUT_OF_MEMORY and was is not Verdict.OUT_OF_MEMORY:
         return ("the replay ran out of memory, and the recorded run did not",)
+    if _lacked_room(replayed) and not (recorded and ends_on_a_full_disk(recorded.log)):
+        return "the replay ran out of disk, and the recorded run did not:", replayed.signature
     return ()
+
+
+def _lacked_room(outcome: Outcome) -> bool:
+    return outcome.verdict is not Verdict.PASS and ends_on_a_full_disk(outcome.log)
 
 
 def check_granted(job: Job, grants: Grants) -> None:
