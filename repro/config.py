@@ -1,5 +1,6 @@
 """`repro.toml`: a project's defaults for the options of `record`."""
 
+import os
 import tomllib
 from collections.abc import Collection
 from pathlib import Path
@@ -96,7 +97,7 @@ def parse(data: bytes, shown_as: str) -> Config:
     except tomllib.TOMLDecodeError as error:
         quoting = r"Write a pattern in single quotes, such as '^ERROR \d+'."
         raise ConfigError(f"{shown_as}: {error}", *[quoting] * ("\\" in str(error))) from None
-    except (msgspec.ValidationError, UsageError) as error:
+    except (ValueError, OverflowError, RecursionError, UsageError) as error:  # of both libraries
         raise ConfigError(f"{shown_as}: {error}".replace("`$.", "`")) from None
 
 
@@ -147,7 +148,9 @@ def _advice(key: str, known: Collection[str]) -> str:
 
 def _anchored(config: Config, folder: Path) -> Config:
     def anchor(path: str | None) -> str | None:
-        return path and str(folder / Path(path).expanduser())
+        if path and "\0" in path:
+            raise ConfigError(f"{folder / FILE_NAME}: {path!r} is no path")
+        return path and str(folder / os.path.expanduser(path))  # noqa: PTH111 (as a shell does)
 
     paths = {key: anchor(getattr(config, key)) for key in ("dockerfile", "root", "to", "output")}
     return msgspec.structs.replace(config, input=tuple(map(anchor, config.input)), **paths)

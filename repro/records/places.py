@@ -90,6 +90,8 @@ class ZipPlace:
         # The library would unpack the other methods into memory without a limit.
         if member.compress_type not in (ZIP_STORED, ZIP_DEFLATED) or member.flag_bits & 1:
             raise RecordError(f"{self.path} is encrypted, or packed by a method other than deflate")
+        if not 0 <= member.header_offset < self.archive.start_dir:
+            raise RecordError(f"{self.path} is damaged or cut off: it starts outside its zip")
         with _reading(self.path), self.archive.open(member) as file:
             yield file
 

@@ -10,8 +10,9 @@ from repro.worktree.git import SUBMODULE_MODE, fields, git, is_repository
 
 
 def resolve(top: Path, revision: str) -> str:
-    asked = ("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
-    if commit := git(top, *asked, worst_status=1).decode().strip():
+    asked = ("rev-parse", "--quiet", "--verify", f"{revision}^{{commit}}")
+    is_option = revision.startswith("-")  # rev-parse has --end-of-options only since git 2.30
+    if not is_option and (commit := git(top, *asked, worst_status=1).decode().strip()):
         return commit
     raise WorktreeError(f"the repository {top} has no commit {revision}", "Fetch it first.")
 
