@@ -162,6 +162,7 @@ class Recipe(Job, frozen=True, kw_only=True):
     # Put in place after it, so that runs which differ only in these share one build.
     overlay: dict[str, bytes] = {}
     feed: bytes | None = None  # the answers; with None, draws are neither fed nor logged
+    log_limit: int | None = None  # of a run that reached it, so that the next one stops there too
 
 
 class Mount(Frozen, frozen=True):
@@ -187,6 +188,7 @@ class Ending(Frozen, frozen=True):
     exit_status: int
     timed_out: bool = False
     out_of_memory: bool = False
+    flooded: bool = False  # it was stopped, as its log had reached the limit
     in_build: bool = False
 
 
@@ -270,6 +272,7 @@ class Limits(Frozen, frozen=True):
     files: int = 200_000
     untracked_file: int = 100 * 10**6
     artifacts: int = 10**9
+    log: int = 4 * 10**9
     record: int = 8 * 10**9
     image: int = 4 * 10**9
     cache: int = 10 * 10**9

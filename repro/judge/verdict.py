@@ -37,7 +37,7 @@ def judge_scanned(
     """The same, for a caller that reads the log anyway. It takes only the blocks that it needs."""
     status = ending.exit_status
     evidence = Evidence(log, project, status)
-    if ending.timed_out or ending.out_of_memory:
+    if ending.timed_out or ending.flooded or ending.out_of_memory:
         return _cut_short(ending, evidence)
     if ending.in_build or status in _COULD_NOT_RUN:
         return _could_not_run(status, evidence)
@@ -50,9 +50,13 @@ def judge_scanned(
 
 def _cut_short(ending: Ending, evidence: Evidence) -> Judgement:
     licence_fault = Kind.LICENCE in evidence.found
-    if ending.timed_out:
-        return Judgement(Verdict.TIMEOUT, "timed out", licence_fault=licence_fault)
-    return Judgement(Verdict.OUT_OF_MEMORY, "ran out of memory", licence_fault=licence_fault)
+    if ending.flooded:
+        verdict, text = Verdict.TIMEOUT, "printed until its log reached the limit"
+    elif ending.timed_out:
+        verdict, text = Verdict.TIMEOUT, "timed out"
+    else:
+        verdict, text = Verdict.OUT_OF_MEMORY, "ran out of memory"
+    return Judgement(verdict, text, licence_fault=licence_fault)
 
 
 def _could_not_run(status: int, evidence: Evidence) -> Judgement:

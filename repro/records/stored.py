@@ -91,7 +91,7 @@ class StoredRecord:
     def load(self, scratch: Path, limits: Limits) -> Record:
         """Check every file. Those of a zip are unpacked into `scratch`."""
         self.check_size(limits)
-        manifest, source = self.manifest, self.manifest.source
+        manifest, source, log = self.manifest, self.manifest.source, self.manifest.files[layout.LOG]
         folder = Path(tempfile.mkdtemp(dir=scratch))
         files = {
             path: self._fetch(path, file, folder / str(number))
@@ -113,6 +113,7 @@ class StoredRecord:
                 support=contents(layout.SUPPORT),
                 overlay=contents(layout.OVERLAY),
                 feed=files[layout.ANSWERS].read_bytes() if layout.ANSWERS in files else None,
+                log_limit=log.size if manifest.outcome.ending.flooded else None,
             ),
             outcome=Outcome(
                 **asdict(manifest.outcome), log=files[layout.LOG], artifacts=under(layout.ARTIFACTS)

@@ -142,7 +142,8 @@ class Runner:
             build, env = ("/bin/sh", "-c", recipe.build), recipe.env | self.grants.secrets
             timeout = recipe.timeout and patience(recipe.timeout)
             with log.step():
-                ending = sandbox.run(build, recipe.folder, env, timeout, log.write)
+                room = self._room_in(log, recipe)
+                ending = sandbox.run(build, recipe.folder, env, timeout, log.write, room)
             if ending != Ending(exit_status=0):
                 return sandbox, replace(ending, in_build=True)
             sandbox.forget_written()
@@ -183,9 +184,13 @@ class Runner:
         return sandbox
 
     def _run_command(self, recipe: Recipe, sandbox: Sandbox, log: Log) -> Ending:
-        env = recipe.variables | self.grants.secrets
+        env, room = recipe.variables | self.grants.secrets, self._room_in(log, recipe)
         with log.step():
-            return sandbox.run(recipe.command, recipe.folder, env, recipe.timeout, log.write)
+            return sandbox.run(recipe.command, recipe.folder, env, recipe.timeout, log.write, room)
+
+    def _room_in(self, log: Log, recipe: Recipe) -> int:
+        limit = min(self._limits.log, recipe.log_limit or self._limits.log)
+        return max(limit - log.size, 0)
 
     def _take_warmth(self, recipe: Recipe, sandbox: Sandbox) -> None:
         """The cache finds objects by the content of their sources, so it cannot go stale."""

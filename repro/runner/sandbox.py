@@ -3,6 +3,7 @@
 import itertools
 import os
 import shlex
+import sys
 import tarfile
 import threading
 import time
@@ -77,16 +78,14 @@ class Sandbox:
         env: Mapping[str, str],
         timeout: float | None,
         sink: Sink,
+        room: int = sys.maxsize,
     ) -> Ending:
-        """Run one command to its end, and pass on all that it prints."""
+        """Run one command to its end, and pass on what it prints. Past `room`, it is stopped."""
         assignments = [f"{name}={value}" for name, value in {**FIXED_ENVIRONMENT, **env}.items()]
         self._say("repro_run", in_container(folder), *assignments, "--", *command)
         self._stop = None if timeout is None else _Stop(time.monotonic() + timeout)
-        last_words = b""
         try:
-            for data in self._output():
-                sink(data)
-                last_words = (last_words + data[-LAST_WORDS:])[-LAST_WORDS:]
+            last_words, flooded = self._pass_on(sink, room)
             was_asked, self._stop = bool(self._stop and self._stop.requests), None
             ended, *disks = b"".join(self._output()).splitlines()
             status, stopped, oom_kills = map(int, ended.split())
@@ -98,6 +97,8 @@ class Sandbox:
         if stopped and not was_asked:  # the engine closed its stdin
             raise self._fault()
         _check_room(disks, says_disk_is_full(last_words))
+        if flooded:  # its own status depends on how far it got before the request to stop
+            return Ending(_KILLED, flooded=True)
         return Ending(status, timed_out=bool(stopped), out_of_memory=bool(oom_kills))
 
     def put(self, entries: Iterable[Entry]) -> None:
@@ -143,6 +144,19 @@ class Sandbox:
     def forget_written(self) -> None:
         """Count what has been written so far as part of the worktree."""
         self._ask("repro_stamp")
+
+    def _pass_on(self, sink: Sink, room: int) -> tuple[bytes, bool]:
+        """The end of a job's output, and whether there was more than room for."""
+        last_words = bytearray()
+        for data in self._output():
+            if room > 0:
+                sink(data[:room])
+            if 0 <= room < len(data):
+                self._ask_to_stop(self._stop or _Stop(0))
+            room -= len(data)
+            last_words += data[-LAST_WORDS:]
+            del last_words[:-LAST_WORDS]
+        return bytes(last_words), room < 0
 
     def _get_by_tar(self, paths: Sequence[str]) -> Iterator[Entry]:
         self._say("repro_get", *(path[1:] for path in paths))

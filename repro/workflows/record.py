@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from repro import machine
 from repro.config import Config
-from repro.errors import ReplayError
+from repro.errors import EngineError, ReplayError
 from repro.model import Grants, Record
 from repro.records import folder as records
 from repro.runner import Manner
@@ -62,7 +62,7 @@ def _verified(session: Session, saved: Record, grants: Grants) -> Record:
             verified = replay(
                 session, open_record(session, saved.path), grants, fresh=True
             ).reproduced
-    except ReplayError as error:
+    except (ReplayError, EngineError) as error:  # the record and its verdict stand
         session.observer.note(f"The record could not be verified: {error}")
         return saved
     records.amend(saved.path, verified=verified)

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from repro.config import Config
 from repro.errors import ReplayError
 from repro.judge import agree_so_far, check_rules, ends_on_a_full_disk, first_parting
-from repro.model import Grants, Image, Job, Outcome, Recipe, Record, Verdict
+from repro.model import Ending, Grants, Image, Job, Outcome, Recipe, Record, Verdict
 from repro.runner import Manner, Runner, patience
 from repro.workflows.image import exact_image, project_image
 from repro.workflows.results import Attempt, Replay
@@ -66,15 +66,20 @@ def compare(recorded: Outcome, replayed: Outcome) -> Attempt:
 
 def why_incomparable(recorded: Outcome | None, replayed: Outcome) -> tuple[str, ...]:
     """What of this machine kept the replay from running as the record did, if anything."""
-    was = recorded.verdict if recorded else None
+    now, then = replayed.ending, recorded.ending if recorded else Ending(0)
     if replayed.licence_fault and not (recorded and recorded.licence_fault):
         return "the replay got no licence, so there is nothing to compare:", replayed.signature
-    if replayed.verdict is Verdict.TIMEOUT and was is not Verdict.TIMEOUT:
+    if now.flooded and not then.flooded:
+        return (
+            "the replay's log reached the limit, and the recorded run's did not",
+            "If it is meant to print so much, raise `log` under [limits] in repro.toml.",
+        )
+    if now.timed_out and not then.timed_out:
         return (
             f"the replay timed out after {replayed.seconds:.0f} s, and the recorded run did not",
             "On a slower machine, give it longer with --timeout SECONDS.",
         )
-    if replayed.verdict is Verdict.OUT_OF_MEMORY and was is not Verdict.OUT_OF_MEMORY:
+    if replayed.verdict is Verdict.OUT_OF_MEMORY and not then.out_of_memory:
         return ("the replay ran out of memory, and the recorded run did not",)
     if _lacked_room(replayed) and not (recorded and ends_on_a_full_disk(recorded.log)):
         return "the replay ran out of disk, and the recorded run did not:", replayed.signature
