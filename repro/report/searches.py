@@ -68,7 +68,10 @@ def of_shrunk(shrunk: Shrunk) -> str:
     needed = record.findings.needed
     count = len({each.transaction or each for each in needed})
     parts = wording.plural(shrunk.parts, "difference" if shrunk.against else "part")
-    lines = [f"The failure needs {count or 'none'} of {parts} {effort}{':' if needed else '.'}"]
+    how_many = (
+        f"at most {count:,}" if shrunk.stopped and count else f"{count:,}" if count else "none"
+    )
+    lines = [f"The failure needs {how_many} of {parts} {effort}{':' if needed else '.'}"]
     lines += [of_differences(needed)] * bool(needed)
     before, after = time_in(shrunk.before.signature), time_in(record.outcome.signature)
     if before and after and before != after:
@@ -104,6 +107,12 @@ def shrunk_as_json(shrunk: Shrunk) -> Document:
 
 def of_bisection(found: Bisection) -> str:
     effort = _effort(found.runs, found.seconds)
+    if older := found.fails_too:
+        return (
+            f"A commit before one that passes fails in the same way {effort}:\n"
+            f"  {older.commit}  {older.subject}\n"
+            "The failure is older, and was fixed on the way: try a good commit from before that."
+        )
     if not found.suspects:
         return f"The good commit fails in the same way {effort}: try an older one."
     head = "The first commit that fails so is"
@@ -129,6 +138,7 @@ def bisection_as_json(found: Bisection) -> Document:
         "candidates": [each.commit for each in found.suspects],
         "runs": found.runs,
         "seconds": round(found.seconds, 3),
+        "fails_too": found.fails_too and found.fails_too.commit,
         "skipped": found.skipped,
         "needed": found.needed,
         "stopped": found.stopped,

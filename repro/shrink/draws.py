@@ -1,7 +1,7 @@
 """Random draws: whole transactions can go, values can get simpler, or be another run's."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from math import inf
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from repro.answers import Answer, feed, read_drawn, show, transactions
 from repro.model import Difference, Outcome, Recipe, Site
-from repro.shrink.search import Kept, Observation, Result
+from repro.shrink.search import Kept
 from repro.shrink.shrinker import Lens, Parts
 from repro.triage.times import time_in
 
@@ -37,20 +37,19 @@ class Draws(Parts[Left]):
     """The answers of one run.
 
     A probe counts only if it fails within the transactions that it was fed: past those the real
-    generator goes on, and may well find the same bug again. Some benches draw everything before
-    they check anything. For those, dropped transactions come back at the end, at their simplest.
+    generator goes on, and may well find the same bug again. Some benches draw all that they
+    ever will, whenever they fail: they check afterwards, or go on past an error. With
+    `count_is_fixed`, dropped transactions come back at the end, at their simplest.
     """
 
-    def __init__(self, outcome: Outcome, sites: Mapping[str, Site]) -> None:
+    def __init__(self, outcome: Outcome, sites: Mapping[str, Site], count_is_fixed: bool) -> None:
         self._answers, self._sites = answers_of(outcome, sites), sites
         self._spans = transactions(self._answers, sites)
         self._head = self._answers[self._spans[-1].start].site if len(self._spans) > 1 else None
+        self._count_is_fixed = count_is_fixed
         self.start = Left(Kept.all(len(self._spans)))
         self._failures = {self.start: outcome}
-        self._bounds = _Extent(SPARE_DRAWS, inf)
-        # If a run that is fed one transaction less makes up for it, the bench draws them all first.
-        self._one_short = Left(self.start.transactions.without_part(min(1, len(self._spans) - 1)))
-        self._count_is_fixed = False
+        self._bounds = _Extent(SPARE_DRAWS, _extent(outcome, ()).time if count_is_fixed else inf)
 
     def size(self, state: Left) -> int:
         return len(state.transactions)
@@ -58,27 +57,22 @@ class Draws(Parts[Left]):
     def apply(self, recipe: Recipe, state: Left) -> Recipe:
         return replace(recipe, feed=feed(self._fed(state)))
 
-    def admits(self, state: Left, observation: Observation) -> Observation:
-        outcome = observation.detail
-        if not isinstance(outcome, Outcome):
-            return observation
+    def admits(self, state: Left, outcome: Outcome) -> bool:
+        """Whether what it was fed brought the failure, and in time."""
         drawn = answers_of(outcome, self._sites)
         extent = _extent(outcome, drawn)
-        if state == self._one_short:
-            self._count_is_fixed = self._heads(drawn) == self._heads(self._answers)
         if state.padded:
-            within = len(drawn) <= len(self._answers) + SPARE_DRAWS
+            # What is drawn after the failure does not matter, and only its time tells when that is.
+            within = extent.time < inf or len(drawn) <= len(self._answers) + SPARE_DRAWS
         else:
             went_on = any(answer.site == self._head and not answer.fed for answer in drawn)
             within = not went_on and extent.made_up <= self._bounds.made_up
         if not (within and extent.time <= self._bounds.time):
-            return Observation(Result.PASS)  # what it was fed did not bring the failure in time
+            return False
         self._failures[state] = outcome
-        return observation
+        return True
 
     def refine(self, lens: Lens[Left]) -> None:
-        if lens.state == self.start and len(self._spans) > _MOST_ROWS:
-            lens.drop(Kept.all(1), lambda kept: self.start if kept else self._one_short)
         self._drop_transactions(lens, lens.state._replace(padded=self._count_is_fixed))
         # A smaller value is not simpler if it makes the test longer.
         best = self._failures[lens.state]
@@ -99,9 +93,6 @@ class Draws(Parts[Left]):
             yield from _rows(drawn[start:stop], self._sites, number)
         if rest := len(spans[shown:]):
             yield Difference(ANSWER, f"then  {rest:,} more, each at its simplest", shown)
-
-    def _heads(self, answers: Sequence[Answer]) -> int:
-        return sum(answer.site == self._head for answer in answers)
 
     def _drop_transactions(self, lens: Lens[Left], like: Left) -> None:
         before = lens.state
@@ -176,8 +167,16 @@ class DrawSwaps(Parts[Kept]):
             for call, answer in self._ours.items()
             if self._theirs.get(call, answer).value != answer.value
         ]
-        self.only_ours = len(self._ours.keys() - self._theirs.keys())
         self.start = Kept.all(len(self._calls))
+
+    @property
+    def only_ours(self) -> int:
+        return len(self._ours.keys() - self._theirs.keys())
+
+    def places_only_ours(self) -> list[str]:
+        """The sites that the other run never reached, which are often next to the cause."""
+        firsts = (call for call in self._ours if call[1] == 1 and call not in self._theirs)
+        return [_place(name, self._sites).replace("  ", " ", 1) for name, _ in firsts]
 
     def size(self, state: Kept) -> int:
         return len(state)
@@ -204,22 +203,36 @@ def answers_of(outcome: Outcome, sites: Mapping[str, Site]) -> list[Answer]:
     return read_drawn(outcome.drawn.read_bytes(), sites) if outcome.drawn else []
 
 
+def draws_a_fixed_count(
+    answers: Sequence[Answer], sites: Mapping[str, Site], run: Callable[[bytes], Outcome]
+) -> bool:
+    """Whether a run that is fed one transaction less makes up for just that one."""
+    spans = transactions(answers, sites)
+    if len(spans) <= _MOST_ROWS:
+        return False
+    head, dropped = answers[spans[1].start].site, spans[1]
+    outcome = run(feed([*answers[: dropped.start], *answers[dropped.stop :]]))
+    counts = {
+        sum(answer.site == head for answer in drawn)
+        for drawn in (answers, answers_of(outcome, sites))
+    }
+    return len(counts) == 1
+
+
 def _rows(
     answers: Sequence[Answer], sites: Mapping[str, Site], number: int
 ) -> Iterator[Difference]:
     """One transaction. In a long one, a site's calls that got its simplest value are one row."""
-    plain = Counter(answer.site for answer in answers if answer.value == answer.simplest)
-    folded = set()
+    foldable = answers if len(answers) > _MOST_ROWS else ()
+    plain = Counter(answer.site for answer in foldable if answer.value == answer.simplest)
+    unshown = set(plain)
     for answer in answers:
-        count = (
-            plain[answer.site]
-            if answer.value == answer.simplest and len(answers) > _MOST_ROWS
-            else 1
-        )
-        if count > 1 and answer.site in folded:
-            continue
-        folded.update([answer.site] * (count > 1))
-        value = show(answer, sites.get(answer.site)) + f", {count:,} times" * (count > 1)
+        value = show(answer, sites.get(answer.site))
+        if answer.value == answer.simplest and plain[answer.site] > 1:
+            if answer.site not in unshown:
+                continue
+            unshown.remove(answer.site)
+            value += f", {plain[answer.site]:,} times"
         yield Difference(ANSWER, f"{_place(answer.site, sites)} = {value}", number)
 
 

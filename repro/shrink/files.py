@@ -1,12 +1,13 @@
 """Hunks of source and lines of stimulus: how files differ from some other version of them."""
 
+import copy
 import io
 from bisect import bisect_right
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate, compress, groupby, islice, takewhile, zip_longest
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from msgspec.structs import replace
 
@@ -42,6 +43,10 @@ class _Versions:
         return plain and self.new is not None and self.texts[0] != self.texts[1]
 
     @property
+    def changes_mode(self) -> bool:
+        return bool(self.old and self.new and self.old.executable != self.new.executable)
+
+    @property
     def texts(self) -> tuple[bytes, bytes]:
         return self.old.data if self.old else b"", self.new.data if self.new else b""
 
@@ -52,7 +57,7 @@ class _Versions:
 
 
 class _Change(NamedTuple):
-    """A hunk, whose parts are its lines paired in order, or else the file as one part."""
+    """A hunk, whose parts are its lines paired in order, or else a whole file, or its mode."""
 
     file: _Versions
     hunk: Hunk | None
@@ -75,8 +80,10 @@ class Changes(Parts[Kept]):
         hunks = dict(zip(changed, hunks_between([f.texts for f in changed], scratch), strict=True))
         self._changes: list[_Change] = []
         for file in files:
-            found = [_Change(file, hunk) for hunk in hunks.get(file, ())]
-            self._changes += found or [_Change(file, _all_new(file))]
+            found: Sequence[Hunk | None] = hunks.get(file) or [_all_new(file)]
+            self._changes += [_Change(file, hunk) for hunk in found]
+            if file.goes_by_lines and file.changes_mode:
+                self._changes.append(_Change(file, None))
         self._starts = list(accumulate((change.size for change in self._changes), initial=0))
         self._stimulus = stimulus
         self.start = Kept.all(self._starts[-1])
@@ -146,15 +153,23 @@ class Patch(Changes):
 class Stimulus(Changes):
     """The lines of one file: all of them, or those that differ from a passing run's."""
 
-    def __init__(self, path: str, new: File, old: File | None, scratch: Path) -> None:
-        self._alone = old is None
-        super().__init__({path: old or File(b"", new.executable)}, {path: new}, scratch, [path])
-        self._path, self._new = path, new
-        self.after_build = True  # unless the build turns out to need it
-        self.counted_by_stop = False
+    def __init__(
+        self, path: str, new: File, old: File | None, scratch: Path, counted_by_stop: bool = False
+    ) -> None:
+        lines_only = File(old.data if old else b"", new.executable)
+        super().__init__({path: lines_only}, {path: new}, scratch, [path])
+        self._path, self._new, self._alone = path, new, old is None
+        self._counted_by_stop = counted_by_stop
+        self._in_the_build = False
+
+    def in_the_build(self) -> Self:
+        """The same, for a build that reads the file. Otherwise one build serves all probes."""
+        twin = copy.copy(self)
+        twin._in_the_build = True
+        return twin
 
     def apply(self, recipe: Recipe, state: Kept) -> Recipe:
-        if not self.after_build:
+        if self._in_the_build:
             return super().apply(recipe, state)
         file = self.edits(state).get(self._path) or self._new
         withheld: Edits = {self._path: None} if recipe.build else {}
@@ -170,7 +185,7 @@ class Stimulus(Changes):
 
     def refine(self, lens: Lens[Kept]) -> None:
         kinds = self._first_words if self._alone else None
-        lens.drop(lens.state, lambda kept: kept, kinds=kinds, uses_consumed=self.counted_by_stop)
+        lens.drop(lens.state, lambda kept: kept, kinds=kinds, uses_consumed=self._counted_by_stop)
 
     @property
     def _is_among_units(self) -> bool:
@@ -194,9 +209,11 @@ def _mixed(file: _Versions, parts: Sequence[tuple[Hunk | None, bytearray]]) -> F
     assert file.new
     old, new = file.lines
     lines: list[bytes] = []
-    done = 0
+    done, like = 0, file.new
     for hunk, kept in parts:
-        assert hunk
+        if hunk is None:  # its mode
+            like = like if 1 in kept else replace(like, executable=not like.executable)
+            continue
         lines += new[done : hunk.new.start]
         ours, theirs = new[hunk.new.start : hunk.new.stop], old[hunk.old.start : hunk.old.stop]
         if theirs:
@@ -207,13 +224,13 @@ def _mixed(file: _Versions, parts: Sequence[tuple[Hunk | None, bytearray]]) -> F
         else:
             lines += compress(ours, kept)
         done = hunk.new.stop
-    return replace(file.new, data=b"".join(lines + new[done:]))
+    return replace(like, data=b"".join(lines + new[done:]))
 
 
 def _text(change: _Change, span: range) -> str:
     file, hunk = change
     if hunk is None:
-        return f"{file.path}  {_of_whole(file.old, file.new)}"
+        return f"{file.path}  {_of_whole(file)}"
     old_lines, new_lines = file.lines
     old = [_shown(old_lines[n]) for n in hunk.old[span.start : span.stop]]
     new = [_shown(new_lines[n]) for n in hunk.new[span.start : span.stop]]
@@ -225,10 +242,11 @@ def _text(change: _Change, span: range) -> str:
     return f"{place}  {sign} {wording.shortened(line, 2 * _WIDTH)}{more}"
 
 
-def _of_whole(old: File | None, new: File | None) -> str:
+def _of_whole(file: _Versions) -> str:
+    old, new = file.old, file.new
     if old is None or new is None:
         return "deleted" if old else "added"
-    if old.data == new.data and old.is_link == new.is_link:
+    if file.goes_by_lines or (old.data, old.is_link) == (new.data, new.is_link):
         return "made executable" if new.executable else "no longer executable"
     return "changed"
 

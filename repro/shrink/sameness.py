@@ -9,7 +9,7 @@ from pathlib import Path
 from repro.judge import fingerprint
 from repro.judge.logtext import read_blocks
 from repro.judge.project import compile_pattern
-from repro.model import Edits, File, Outcome, Verdict
+from repro.model import Edits, File, Judgement, Outcome, Verdict
 from repro.shrink.search import Result
 
 _PLACE = re.compile(r"""([\w./-]+\.\w+)(:|\(|"?, ?(?:line )?|,? +[Ll]ine:? )(\d+)""")
@@ -28,8 +28,10 @@ def is_only_an_absence(outcome: Outcome) -> bool:
     return outcome.verdict is Verdict.TIMEOUT or _ABSENCE.search(words) is not None
 
 
-def without_line_numbers(signature: str) -> str:
-    return _PLACE.sub(r"\1", signature)
+def fail_alike(one: Judgement, other: Judgement) -> bool:
+    """A looser test than `Sameness`, for trees in which any line may have moved or changed."""
+    prints = {fingerprint(_PLACE.sub(r"\1", each.signature)) for each in (one, other)}
+    return one.verdict == other.verdict and len(prints) == 1
 
 
 class Sameness:

@@ -7,11 +7,14 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from repro.model import Difference, Job, Recipe
+from repro.model import Difference, Job, Outcome, Recipe
 from repro.shrink.shrinker import Lens, Parts
+from repro.triage.times import time_in
 
 SETTING = "setting"
 _BUILD = -1
+_FAR_LONGER = 2
+_NOISE_SECONDS = 0.5
 
 _PLAIN = r"[\w.+/,:@%'=-]*"
 _FLAG = rf"\+[A-Za-z_]{_PLAIN}|-[DGP][A-Za-z_]{_PLAIN}|-g\w+={_PLAIN}"
@@ -37,10 +40,16 @@ class Left(NamedTuple):
 
 
 class Settings(Parts[Left]):
-    """The seed is never one of them. With `only_lower`, only the numbers of those names go down."""
+    """The seed is never one of them. With `only_lower`, only the numbers of those names go down.
 
-    def __init__(self, job: Job, only_lower: Collection[str] = ()) -> None:
+    A number whose default makes the run far longer than the `recorded` one stays, and goes down.
+    """
+
+    def __init__(self, job: Job, recorded: Outcome, only_lower: Collection[str] = ()) -> None:
         self._settings = [each for each in _settings_of(job) if not is_seed(each.text)]
+        self._recorded = recorded
+        self._numbers = {n for n, each in enumerate(self._settings) if _amount(each.text)}
+        self._harmless_to_drop: set[int] = set()
         self._only_lower = {name.partition("=")[0].lstrip("+") for name in only_lower}
         self.start = Left(tuple(range(len(self._settings))))
 
@@ -57,9 +66,15 @@ class Settings(Parts[Left]):
         for index in lens.state.kept:
             text = self._text(index, lens.state)
             wanted = not self._only_lower or _name(text) in self._only_lower
-            # A 1 is a switch, and has been tried unset.
-            if wanted and (number := _NUMBER.fullmatch(text)) and int(number["value"]) > 1:
-                self._lower(lens, index, int(number["value"]))
+            if wanted and (amount := _amount(text)):
+                self._lower(lens, index, amount)
+
+    def admits(self, state: Left, outcome: Outcome) -> bool:
+        dropped = self._numbers.difference(state.kept)
+        if not dropped <= self._harmless_to_drop and _is_far_longer(outcome, self._recorded):
+            return False
+        self._harmless_to_drop |= dropped
+        return True
 
     def needed(self, state: Left) -> Iterator[Difference]:
         for index in state.kept:
@@ -102,6 +117,20 @@ class Settings(Parts[Left]):
     def _text(self, index: int, state: Left) -> str:
         text, number = self._settings[index].text, dict(state.lowered).get(index)
         return text if number is None else f"{text.rpartition('=')[0]}={number}"
+
+
+def _amount(setting: str) -> int | None:
+    """A 0 or a 1 is a switch, which is only tried unset."""
+    number = _NUMBER.fullmatch(setting)
+    return int(number["value"]) if number and int(number["value"]) > 1 else None
+
+
+def _is_far_longer(outcome: Outcome, recorded: Outcome) -> bool:
+    """By simulated time if the failure tells it: the clock on the wall is noisy."""
+    now, then = time_in(outcome.signature), time_in(recorded.signature)
+    if now and then:
+        return now.value > _FAR_LONGER * then.value
+    return outcome.seconds > _FAR_LONGER * recorded.seconds + _NOISE_SECONDS
 
 
 def _put(texts: dict[int | str, str], slot: int | str, setting: _Setting, new: str | None) -> None:

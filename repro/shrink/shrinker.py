@@ -2,14 +2,24 @@
 
 import threading
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
-from repro.model import Difference, Recipe
-from repro.shrink.search import Budget, Kept, Observation, Problem, drop_parts, lower_number
+from repro.model import Difference, Outcome, Recipe
+from repro.shrink.search import Budget, Kept, Observation, Problem, Result, drop_parts, lower_number
 
 State = TypeVar("State", bound=Hashable)
 Candidate = tuple[Any, ...]  # a state for each kind of part
-Observe = Callable[[Recipe, threading.Event], Observation]
+
+
+class Seen(NamedTuple):
+    """A run, and what it says about the failure."""
+
+    result: Result
+    outcome: Outcome
+    consumed: int | None = None  # lines of stimulus, if the log tells
+
+
+Observe = Callable[[Recipe, threading.Event], Seen]
 
 
 class Parts(Generic[State]):
@@ -37,9 +47,15 @@ class Parts(Generic[State]):
     def refine(self, lens: "Lens[State]") -> None:
         """Go on within the units, or with parts that need a search of their own."""
 
-    def admits(self, state: State, observation: Observation) -> Observation:
-        """A last word on a probe."""
-        return observation
+    def admits(self, state: State, outcome: Outcome) -> bool:
+        """A last word on a probe that failed in the same way."""
+        return True
+
+
+def recipe_with(recipe: Recipe, kinds: Sequence[Parts[Any]], states: Iterable[Any]) -> Recipe:
+    for kind, state in zip(kinds, states, strict=True):
+        recipe = kind.apply(recipe, state)
+    return recipe
 
 
 class Lens(Generic[State]):
@@ -52,10 +68,6 @@ class Lens(Generic[State]):
     def state(self) -> State:
         state: State = self._problem.best[self._index]
         return state
-
-    @property
-    def observation(self) -> Observation:
-        return self._problem.best_observation
 
     @property
     def runs(self) -> int:
@@ -73,11 +85,18 @@ class Lens(Generic[State]):
 
 
 class Shrinker:
-    """Whatever ends `run`, `recipe` is one that was seen to fail, as `observation` tells."""
+    """Whatever ends `run`, `recipe` is one that was seen to fail, and `outcome` is how.
 
-    def __init__(self, recipe: Recipe, kinds: Sequence[Parts[Any]], observe: Observe) -> None:
-        self._base, self._kinds, self._observe = recipe, kinds, observe
+    `first` is what the recipe gave with all of its parts.
+    """
+
+    def __init__(
+        self, recipe: Recipe, kinds: Sequence[Parts[Any]], observe: Observe, first: Seen
+    ) -> None:
+        self.kinds = kinds
+        self._base, self._observe, self._first = recipe, observe, first
         self._start: Candidate = tuple(kind.start for kind in kinds)
+        self._failures = {self._start: first.outcome}
         self._known: dict[Candidate, Observation] = {}
         self._problem: Problem[Candidate] | None = None
 
@@ -90,37 +109,34 @@ class Shrinker:
         return self.recipe_of(self.best)
 
     @property
-    def observation(self) -> Observation | None:
-        return self._problem.best_observation if self._problem else None
+    def outcome(self) -> Outcome:
+        return self._failures[self.best]
 
     @property
     def size(self) -> int:
-        return sum(kind.size(state) for kind, state in zip(self._kinds, self.best, strict=True))
+        return sum(kind.size(state) for kind, state in zip(self.kinds, self.best, strict=True))
 
     @property
     def count(self) -> int:
-        """Of parts as a person would count them: a hunk is one, however many lines it has."""
-        pairs = zip(self._kinds, self.best, strict=True)
+        """Of parts at the start, as a person would count them: a hunk is one, however long."""
+        pairs = zip(self.kinds, self._start, strict=True)
         return sum(len(kind.units(state)) or kind.size(state) for kind, state in pairs)
 
     @property
     def needed(self) -> list[Difference]:
-        pairs = zip(self._kinds, self.best, strict=True)
+        pairs = zip(self.kinds, self.best, strict=True)
         return [difference for kind, state in pairs for difference in kind.needed(state)]
 
     def recipe_of(self, candidate: Candidate) -> Recipe:
-        recipe = self._base
-        for kind, state in zip(self._kinds, candidate, strict=True):
-            recipe = kind.apply(recipe, state)
-        return recipe
+        return recipe_with(self._base, self.kinds, candidate)
 
-    def know(self, candidate: Candidate, observation: Observation) -> None:
-        self._known[candidate] = observation
+    def know(self, candidate: Candidate, result: Result) -> None:
+        """Spare the probe of a candidate that is known not to bring the failure."""
+        self._known[candidate] = Observation(result)
 
-    def run(
-        self, first: Observation, budget: Budget, jobs: int, on_progress: Callable[[], None]
-    ) -> None:
-        """Returns when no single part can go. `first` is what the unshrunk recipe gave."""
+    def run(self, budget: Budget, jobs: int, on_progress: Callable[[], None] | None = None) -> None:
+        """Returns when no single part can go."""
+        first = Observation(self._first.result, self._first.consumed)
         self._problem = Problem(self._start, first, self._probe, budget, jobs, on_progress)
         with self._problem as problem:
             for candidate, observation in self._known.items():
@@ -129,17 +145,21 @@ class Shrinker:
             while before != problem.best:
                 before = problem.best
                 self._drop_units(problem)
-                for index, kind in enumerate(self._kinds):
+                for index, kind in enumerate(self.kinds):
                     kind.refine(Lens(problem, index))
 
     def _probe(self, candidate: Candidate, cancelled: threading.Event) -> Observation:
-        observation = self._observe(self.recipe_of(candidate), cancelled)
-        for kind, state in zip(self._kinds, candidate, strict=True):
-            observation = kind.admits(state, observation)
-        return observation
+        seen = self._observe(self.recipe_of(candidate), cancelled)
+        if seen.result is not Result.SAME:
+            return Observation(seen.result)
+        pairs = zip(self.kinds, candidate, strict=True)
+        if not all(kind.admits(state, seen.outcome) for kind, state in pairs):
+            return Observation(Result.PASS)
+        self._failures[candidate] = seen.outcome
+        return Observation(Result.SAME, seen.consumed)
 
     def _drop_units(self, problem: Problem[Candidate]) -> None:
-        pairs = list(zip(self._kinds, problem.best, strict=True))
+        pairs = list(zip(self.kinds, problem.best, strict=True))
         units = [(n, unit) for n, (kind, state) in enumerate(pairs) for unit in kind.units(state)]
 
         def rebuild(kept: Kept) -> Candidate:

@@ -1,6 +1,8 @@
 """`repro bisect`."""
 
 import threading
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -8,24 +10,25 @@ from msgspec.structs import replace
 from repro import wording
 from repro.errors import PatchError, ShrinkError
 from repro.judge import check_rules
-from repro.model import Edits, Outcome, Recipe, Verdict
+from repro.model import Edits, Recipe, Verdict
 from repro.runner import Manner
 from repro.shrink.sameness import Sameness
-from repro.shrink.search import Budget, Kept, LimitReached, Observation, Result, first_bad
-from repro.shrink.shrinker import Shrinker
+from repro.shrink.search import Budget, Kept, LimitReached, Result, first_bad
+from repro.shrink.shrinker import Seen, Shrinker
 from repro.workflows.diff import file_parts
 from repro.workflows.farm import Where, discard, open_farm
-from repro.workflows.probing import Probes
+from repro.workflows.probing import Probes, why_stopped
 from repro.workflows.replay import check_granted, patient_recipe
 from repro.workflows.results import Bisection, Suspect
 from repro.workflows.revisions import Revisions
 from repro.workflows.session import Session
 from repro.workflows.show import Opened
 from repro.workflows.tapping import Tapper
-from repro.worktree import revision
+from repro.worktree import diffs, revision
 from repro.worktree.tree import Tree
 
 _HERE = Where()
+_MOST_NAMED = 100
 
 
 def bisect(
@@ -56,22 +59,22 @@ def bisect(
             search.find_commit(good)
             search.find_hunks()
         except (LimitReached, KeyboardInterrupt) as error:
-            stop = error
+            if not search.suspects and isinstance(error, LimitReached):
+                raise ShrinkError(f"{error} before the search began") from None
             if not search.suspects:
-                raise ShrinkError(f"it stopped before the search began: {error}") from None
-    top, interrupted = history.revisions.top, isinstance(stop, KeyboardInterrupt)
+                raise
+            stop = error
     return Bisection(
-        suspects=tuple(
-            Suspect(each, revision.subject(top, each)) for each in search.suspects[-100:]
-        ),
+        suspects=tuple(map(history.described, search.suspects[-_MOST_NAMED:])),
         candidates=len(search.suspects),
+        fails_too=history.described(search.fails_too) if search.fails_too else None,
         skipped=search.skipped,
         needed=tuple(search.hunks.needed) if search.hunks else (),
-        hunks=search.hunk_count,
+        hunks=search.hunks.count if search.hunks else 0,
         runs=budget.runs,
         seconds=budget.seconds,
-        stopped="it was interrupted" if interrupted else str(stop) if stop else None,
-        interrupted=interrupted,
+        stopped=why_stopped(stop),
+        interrupted=isinstance(stop, KeyboardInterrupt),
     )
 
 
@@ -86,9 +89,14 @@ class _History:
         self.tapper = Tapper(self.tree, record.recipe.generators)
         self.revisions = Revisions(session, record, self.tree, cwd)
         self.bad = self.revisions.resolve(record.origin.commit)
-        self._patch = record.patch.read_bytes() if record.patch else b""
+        patches = diffs.split(record.patch.read_bytes(), session.scratch) if record.patch else []
+        stimulus = record.recipe.stimulus
+        self._patch = b"".join(each.text for each in patches if each.path not in stimulus)
         # What the commit and the patch do not account for, such as inputs, goes along unchanged.
-        self._own = set(self.revisions.checkout(self.bad, self._patch).edits)
+        self._own = {*stimulus, *self.revisions.checkout(self.bad, self._patch).edits}
+
+    def described(self, commit: str) -> Suspect:
+        return Suspect(commit, revision.subject(self.revisions.top, commit))
 
     def at(self, commit: str) -> Recipe:
         """Raises `PatchError` if the record's patch does not apply there."""
@@ -99,11 +107,13 @@ class _History:
 class _Search:
     def __init__(self, session: Session, history: _History, probes: Probes) -> None:
         self.suspects: tuple[str, ...] = ()
+        self.fails_too: str | None = None  # a commit that was taken to be good
         self.skipped: dict[str, str] = {}
         self.hunks: Shrinker | None = None
-        self.hunk_count = 0
         self._session, self._history, self._probes = session, history, probes
         self._parents: dict[str, list[str]] = {}
+        self._passed: set[str] = set()
+        self._failed: dict[str, Seen] = {}
 
     def find_commit(self, good: str) -> None:
         history, probes = self._history, self._probes
@@ -111,54 +121,79 @@ class _Search:
         seen = [probes.check(recipe, Manner(keep=not recipe.build)) for _ in range(2)]
         if any(each.result is not Result.SAME for each in seen):
             raise probes.refuse_as_fickle(recipe, seen, "the failure comes back")
-        probes.budget.spend()
-        at_good = self._probe(good, threading.Event())
+        self._failed[history.bad] = seen[0]
+        at_good = self._check(good)
         if at_good is Result.OTHER:
             raise ShrinkError(f"the good commit cannot be tested: {self.skipped[good]}")
+        if at_good is Result.SAME:
+            return
         self._parents = revision.commits_between(history.revisions.top, good, history.bad)
-        if at_good is Result.PASS and not self._parents:
+        if not self._parents:
             raise ShrinkError("the record's commit is an ancestor of the good one, not the reverse")
-        if at_good is Result.PASS:
-            jobs = probes.farm.jobs
-            found = first_bad(
-                self._parents, history.bad, self._probe, probes.budget, jobs, self._tell
-            )
-            self.suspects = found
+        self.suspects = first_bad(
+            self._parents, history.bad, self._probe, probes.budget, probes.farm.jobs, self._tell
+        )
+        self._check_the_parents()
 
     def find_hunks(self) -> None:
-        if len(self.suspects) != 1 or not self._parents[self.suspects[0]]:
+        if len(self.suspects) != 1:
             return
         (commit,), history = self.suspects, self._history
-        try:
-            failing, passing = history.at(commit), history.at(self._parents[commit][0])
-        except PatchError:  # a merge's first parent need not have been tested
+        parent = next((each for each in self._parents[commit] if each in self._passed), None)
+        if parent is None:
             return
+        failing, passing = history.at(commit), history.at(parent)
         recorded: Edits = history.tree.read({*failing.edits, *passing.edits})
         changes = file_parts(
             recorded | passing.edits, recorded | failing.edits, (), self._session.scratch
         )
-        self.hunks = Shrinker(failing, [changes.source], self._probes.observe)
-        self.hunk_count = self.hunks.count
-        self.hunks.know((Kept(),), Observation(Result.PASS))
-        self.hunks.run(
-            Observation(Result.SAME), self._probes.budget, self._probes.farm.jobs, lambda: None
-        )
+        self.hunks = Shrinker(failing, [changes.source], self._probes.observe, self._failed[commit])
+        self.hunks.know((Kept(),), Result.PASS)
+        self.hunks.run(self._probes.budget, self._probes.farm.jobs)
+
+    def _check_the_parents(self) -> None:
+        """A pass only suggests that a commit's ancestors pass: it may have a fix that they lack."""
+        parents = (parent for commit in self.suspects for parent in self._parents[commit])
+        for parent in dict.fromkeys(parents):
+            tested = parent in self._passed or parent in self.skipped or parent in self.suspects
+            if not tested and self._check(parent) is Result.SAME:
+                self.suspects, self.fails_too = (), parent
+                return
+
+    def _check(self, commit: str) -> Result:
+        return self._test(commit, lambda recipe: self._probes.check(recipe, Manner(keep=False)))
 
     def _probe(self, commit: str, cancelled: threading.Event) -> Result:
+        return self._test(commit, partial(self._probes.observe_in, Manner(cancelled=cancelled)))
+
+    def _test(self, commit: str, run: Callable[[Recipe], Seen]) -> Result:
         try:
             recipe = self._history.at(commit)
         except PatchError:
             self.skipped[commit] = "the record's patch does not apply"
             return Result.OTHER
-        seen = self._probes.observe_in(Manner(cancelled=cancelled), recipe)
-        outcome = seen.detail
-        assert isinstance(outcome, Outcome)
+        seen = run(recipe)
+        reason = self._why_it_tells_nothing(recipe, seen)
+        discard(seen.outcome)
+        if reason:
+            self.skipped[commit] = reason
+            return Result.OTHER
+        if seen.result is Result.SAME:
+            self._failed[commit] = seen
+        else:
+            self._passed.add(commit)
+        return seen.result
+
+    def _why_it_tells_nothing(self, recipe: Recipe, seen: Seen) -> str | None:
+        outcome = seen.outcome
         if seen.result is Result.OTHER:
             line = wording.shortened(outcome.signature.partition("\n")[0], 120)
             how = "it did not build" if outcome.verdict is Verdict.ERROR else "it fails otherwise"
-            self.skipped[commit] = f"{how}: {line}"
-        discard(outcome)
-        return seen.result
+            return f"{how}: {line}"
+        if seen.result is Result.PASS and recipe.feed is not None:
+            gone = self._history.tapper.missing(recipe.sites, recipe.edits, outcome)
+            return f"it lacks the calls of the record's answers: {gone}" if gone else None
+        return None
 
     def _tell(self, suspects: tuple[str, ...]) -> None:
         self.suspects, budget = suspects, self._probes.budget

@@ -12,7 +12,8 @@ from repro.model import Outcome, Recipe, Verdict
 from repro.runner import Manner
 from repro.runner.prepared import build_key
 from repro.shrink.sameness import Sameness
-from repro.shrink.search import Budget, LimitReached, Observation, Result
+from repro.shrink.search import Budget, LimitReached, Result
+from repro.shrink.shrinker import Seen
 from repro.workflows.farm import Farm, discard
 from repro.workflows.replay import why_incomparable
 
@@ -26,7 +27,13 @@ def probe_timeout(recipe: Recipe, outcome: Outcome) -> float | None:
     return recipe.timeout if outcome.ending.timed_out else 10 * outcome.seconds + 5
 
 
-@dataclass
+def why_stopped(stop: BaseException | None) -> str | None:
+    if isinstance(stop, KeyboardInterrupt):
+        return "it was interrupted"
+    return str(stop) if stop else None
+
+
+@dataclass(frozen=True)
 class Probes:
     farm: Farm
     budget: Budget
@@ -36,7 +43,6 @@ class Probes:
     stop: Pattern | None = None
     finish: Callable[[Recipe], Recipe] = lambda recipe: recipe  # the last step before any run
     on_good_design: Callable[[Recipe], Recipe] | None = None
-    ends_with_the_feed: bool = False  # whether a probe is cut short once it is past its answers
     _builds: Counter[str] = field(default_factory=Counter)
 
     def run(self, recipe: Recipe, manner: Manner) -> Outcome:
@@ -53,30 +59,33 @@ class Probes:
         finally:
             timer.cancel()
 
-    def check(self, recipe: Recipe, manner: Manner) -> Observation:
+    def check(self, recipe: Recipe, manner: Manner) -> Seen:
         """As a probe, but outside of a search, and with all its files."""
         for _ in range(self.repeat):
-            observation = self._seen(self.run(recipe, manner), recipe)
-            if observation.result is Result.SAME:
+            seen = self._seen(self.run(recipe, manner), recipe)
+            if seen.result is Result.SAME:
                 break
-        return observation
+        return seen
 
-    def observe(self, recipe: Recipe, cancelled: threading.Event) -> Observation:
+    def observe(
+        self, recipe: Recipe, cancelled: threading.Event, ends_with_the_feed: bool = False
+    ) -> Seen:
         """One probe of a search, which has counted its first run. Only the same keeps its files."""
         # Results are looked for only where the record had them: a search would grow with the tree.
         results = [name for name in self.recorded.artifacts if name.lower().endswith(".xml")]
         manner = Manner(collect=results, cancelled=cancelled)
-        most = self._most_draws(recipe)
+        most = _most_draws(recipe) if ends_with_the_feed else None
         seen = self.observe_in(manner._replace(most_draws=most), recipe)
-        outcome = seen.detail
-        assert isinstance(outcome, Outcome)
-        overdrawn = most and outcome.drawn and outcome.drawn.read_bytes().count(b"\n") > most
-        if seen.result is Result.SAME and not overdrawn and self._is_legal(recipe, manner):
-            return seen
-        discard(outcome)
-        return Observation(Result.PASS if seen.result is Result.PASS or overdrawn else Result.OTHER)
+        drawn = seen.outcome.drawn
+        if most and drawn and drawn.read_bytes().count(b"\n") > most:
+            seen = seen._replace(result=Result.PASS)
+        elif seen.result is Result.SAME and not self._is_legal(recipe, manner):
+            seen = seen._replace(result=Result.OTHER)
+        if seen.result is not Result.SAME:
+            discard(seen.outcome)
+        return seen
 
-    def observe_in(self, manner: Manner, recipe: Recipe) -> Observation:
+    def observe_in(self, manner: Manner, recipe: Recipe) -> Seen:
         seen = self._seen(self._probe(recipe, manner), recipe)
         for _ in range(self.repeat - 1):
             if seen.result is not Result.SAME:
@@ -84,7 +93,7 @@ class Probes:
                 seen = self._seen(self._probe(recipe, manner), recipe)
         return seen
 
-    def refuse_as_fickle(self, recipe: Recipe, seen: list[Observation], what: str) -> ShrinkError:
+    def refuse_as_fickle(self, recipe: Recipe, seen: list[Seen], what: str) -> ShrinkError:
         """Count how often it fails, as far as the budget goes, and say so."""
         try:
             while len(seen) < _RUNS_TO_COUNT_A_FICKLE_FAILURE * self.repeat:
@@ -98,15 +107,9 @@ class Probes:
                 f"{what} only sometimes: in {count} of {len(seen)} runs",
                 f"To search all the same, repeat each probe:  --repeat {repeat}",
             )
-        outcome = seen[0].detail
-        assert isinstance(outcome, Outcome)
+        outcome = seen[0].outcome
         got = "it passes" if outcome.verdict is Verdict.PASS else outcome.signature
         return ShrinkError(f"{what} in 0 of {len(seen)} runs", f"Now: {got}")
-
-    def _most_draws(self, recipe: Recipe) -> int | None:
-        if not self.ends_with_the_feed or recipe.feed is None:
-            return None
-        return recipe.feed.count(b"\n") + _DRAWS_PAST_THE_FEED
 
     def _probe(self, recipe: Recipe, manner: Manner) -> Outcome:
         """A build is kept the second time that it is wanted: most are wanted only once."""
@@ -115,11 +118,11 @@ class Probes:
         self._builds[key] += 1
         return self.farm.run(recipe, manner._replace(keep=self._builds[key] > 1))
 
-    def _seen(self, outcome: Outcome, recipe: Recipe) -> Observation:
+    def _seen(self, outcome: Outcome, recipe: Recipe) -> Seen:
         if outcome.licence_fault and not self.recorded.licence_fault:
             raise ReplayError(*why_incomparable(self.recorded, outcome))
         result = self.sameness.result(outcome, recipe.edits)
-        return Observation(result, self._consumed(outcome.log), outcome)
+        return Seen(result, outcome, self._consumed(outcome.log))
 
     def _is_legal(self, recipe: Recipe, manner: Manner) -> bool:
         if self.on_good_design is None:
@@ -136,3 +139,7 @@ class Probes:
             file.seek(max(log.stat().st_size - _LOG_END, 0))
             counts = [match.group(1) or b"" for match in self.stop.finditer(file.read())]
         return int(counts[-1][:18]) if counts and counts[-1].isdigit() else None
+
+
+def _most_draws(recipe: Recipe) -> int:
+    return (recipe.feed or b"").count(b"\n") + _DRAWS_PAST_THE_FEED

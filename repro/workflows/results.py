@@ -103,8 +103,9 @@ class Suspect(Frozen, frozen=True):
 
 
 class Bisection(Frozen, frozen=True, kw_only=True):
-    suspects: tuple[Suspect, ...]  # the last 100, oldest first; none when the good commit fails too
+    suspects: tuple[Suspect, ...]  # the last 100, oldest first; none when a good commit fails too
     candidates: int
+    fails_too: Suspect | None = None  # an ancestor of a commit that passes
     skipped: dict[str, str] = {}  # each commit with the reason
     needed: tuple[Difference, ...] = ()
     hunks: int = 0

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from msgspec.structs import replace
 
-from repro import answers, machine
+from repro import answers, machine, wording
 from repro.model import Edits, Outcome, Recipe, Site
 from repro.worktree.tree import Tree
 
@@ -47,6 +47,12 @@ class Tapper:
         for outcome in outcomes:
             sites.update(answers.drawn_sites(outcome.drawn.read_bytes()) if outcome.drawn else {})
         return sites | self.taps(edits).sites
+
+    def missing(self, sites: Iterable[Site], edits: Edits, outcome: Outcome) -> str:
+        """In words, those of the sites that a run's tree does not have. Empty if it has all."""
+        present = self.sites(edits, [outcome])
+        gone = [f"{s.path}:{s.line} {s.text}" for s in sites if s.name not in present]
+        return wording.some_of(gone, most=3) if gone else ""
 
     @cached_property
     def _sources(self) -> Edits:

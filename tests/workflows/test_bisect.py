@@ -58,6 +58,50 @@ def test_a_good_commit_that_fails_or_is_none_is_said_to(project, history):
     project.assert_refused("bisect", record, "--good", "absent", saying="no commit absent")
 
 
+def test_a_commit_on_a_merged_branch_is_found_and_so_is_a_merge_of_two_that_pass(project):
+    project.script("t", "[ -e $1 ] && [ -e $2 ] && echo FAIL; true")
+    good = project.commit()
+    project.write("main.v", "m\n")
+    main = project.commit()
+    project.git("checkout", "--detach", good)
+    project.write("side.v", "s\n")
+    side = project.commit()
+    project.commit()
+    project.git("merge", "--no-edit", main)
+    merge = project.git("rev-parse", "HEAD")
+    for files, commit in ((("side.v", "t"), side), (("side.v", "main.v"), merge)):
+        found = project.repro("bisect", project.record("./t", *files), "--good", good, "--json")
+        assert (found.json["commit"], len(found.json["needed"])) == (commit, 1)
+
+
+def test_no_commit_is_blamed_when_the_good_one_only_has_a_fix_that_they_lack(project):
+    project.script("t", "[ -e fix ] || echo FAIL")
+    fork = project.commit()
+    project.write("fix", "")
+    good = project.commit()
+    project.git("checkout", "--detach", fork)
+    project.commit("Innocent")
+    found = project.repro("bisect", project.record("./t"), "--good", good, "--json", status=1).json
+    assert (found["commit"], found["fails_too"]) == (None, fork)
+
+
+def test_a_commit_that_lacks_the_calls_of_the_answers_is_not_taken_for_good(project):
+    bench = """module t; integer i, x;
+      initial for (i = 0; i < 3; i = i + 1) begin
+        x = $urandom_range(99, 0);
+        if (x == `BAD) $fatal(1, "lost");
+      end
+    endmodule"""
+    project.write("t.v", bench.replace("x", "y"))
+    project.write("d.v", "`define BAD 98\n")
+    before_the_rename = project.commit()
+    project.write("t.v", bench.replace("< 3", "< 900"))
+    project.commit()
+    record = project.record_shell("iverilog d.v t.v && ./a.out")
+    shrunk = project.repro("shrink", record, "--json", "--max-runs", 5).json["record"]
+    project.assert_refused("bisect", shrunk, "--good", before_the_rename, saying="lacks the calls")
+
+
 def test_a_limit_leaves_the_candidates_so_far(project, history):
     commits, record = history(*"abcdef", "BUG", *"ghijk")
     found = project.repro(

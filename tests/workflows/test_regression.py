@@ -5,6 +5,8 @@ from xml.etree import ElementTree
 
 import pytest
 
+from tests.support import FULL
+
 BENCH = """#!/bin/sh
 . rtl/dut
 # one
@@ -99,6 +101,34 @@ def test_a_pass_that_comes_of_a_drifted_bench_is_stale(kept):
     assert "still finds the recorded bug" in standing(kept, status=0)
     kept.edit("tb/run", "for x in $n ", "for x in 1 ")
     assert "passes on the recorded design too" in standing(kept)
+
+
+def test_another_failure_of_the_recorded_design_does_not_show_that_the_bug_is_found(kept):
+    kept.write("rtl/dut", RIGHT + "newer=1\n")
+    kept.edit("tb/run", "for x in $n ", '[ "$newer" ] || echo FAIL too old\nfor x in 1 ')
+    assert standing(kept).endswith("the recorded design now gives: FAIL too old")
+
+
+def test_a_pass_under_another_simulator_is_checked_on_the_recorded_design(bench):
+    record = bench.record_shell("command -v verilator || echo FAIL")
+    said = standing(bench, record, "--image", FULL)
+    assert said == "stale: the simulator has changed, and now passes on the recorded design too"
+
+
+def test_a_clone_with_other_line_ends_runs_the_same_test(bench):
+    bench.write("tb/values", "1\n2\n3\n")
+    bench.write(".gitattributes", "tb/run -text\nrtl/* -text\n")
+    bench.commit()
+    bench.edit("tb/values", "2", "9")
+    bench.repro("keep", bench.record_shell("tr -d '\\r' <tb/values >v; tb/run v"), "regress")
+    bench.git("checkout", "tb")
+    bench.write("rtl/dut", RIGHT)
+    bench.commit()
+    bench.git("clone", "-c", "core.autocrlf=true", ".", "../clone")
+    clone = bench.beside("clone")
+    assert standing(clone, status=0) == "passed: "
+    clone.write("tb/values", "1\r\n2\r\n3\r\n4\r\n")
+    assert "still finds the recorded bug" in standing(clone, status=0)
 
 
 def test_without_the_recorded_commit_only_a_changed_bench_makes_it_stale(kept):

@@ -22,7 +22,8 @@ def needed(result):
 
 
 def shrink(project, record, *options, status=0):
-    return project.repro("shrink", record, "--json", *options, status=status).json
+    """One job unless a test asks for more: running ahead only slows the other tests."""
+    return project.repro("shrink", record, "--json", "-j", 1, *options, status=status).json
 
 
 def spread_edits(project, count, culprit):
@@ -38,8 +39,8 @@ def spread_edits(project, count, culprit):
 @pytest.fixture
 def trace(project):
     project.script("bench", TRACE_BENCH)
-    lines = [f"op {number}\n" for number in range(300)]
-    lines[40], lines[200] = "arm it\n", "fire it\n"
+    lines = [f"op {number}\n" for number in range(40)]
+    lines[10], lines[30] = "arm it\n", "fire it\n"
     project.write("run.trace", "".join(lines))
     project.commit()
     return project
@@ -117,7 +118,7 @@ class TestAgainst:
 
     def test_lines_of_stimulus_that_differ_are_swapped_one_by_one(self, trace):
         failing = trace.record("./bench", "run.trace")
-        trace.write("run.trace", "".join(f"op {n if n < 100 else 0}\n" for n in range(300)))
+        trace.write("run.trace", "".join(f"op {n if n < 28 or n > 33 else 0}\n" for n in range(40)))
         passing = trace.record("--always", "./bench", "run.trace", status=0)
         result = shrink(trace, failing, "--against", passing, "--lines", "run.trace")
         assert [line.rpartition(" -> ")[2] for line in needed(result)] == ["arm it", "fire it"]
@@ -127,34 +128,40 @@ class TestAlone:
     def test_hunks_lines_and_settings_go_and_numbers_go_down(self, project):
         script = """
             for a; do case $a in +cycles=*) n=${a#*=} ;; +mode) m=1 ;; esac; done
-            grep -q BUG a.v && [ "${n:-0}" -ge 137 ] && [ "$m$NEEDED" = 11 ] && echo FAIL; true
+            grep -q BUG a.v && [ "${n:-0}" -ge 13 ] && [ "$m$NEEDED" = 11 ] && echo FAIL; true
         """
         project.script("t", script)
         edited = spread_edits(project, 4, 1).replace("BUG\nsame 4", "before\nBUG\nafter")
         project.write("a.v", edited)
         project.write("notes.v", "one\ntwo\n")
         options = ("--env", "NEEDED=1", "--env", "IDLE=1", "--env", "SEED=77")
-        arguments = ("+cycles=200000", "+verbose", "+mode", "-D", "X=4", "+seed=9", "plain")
+        arguments = ("+cycles=50", "+verbose", "+mode", "-D", "X=4", "+seed=9", "plain")
         result = shrink(project, project.record(*options, "./t", *arguments))
         assert needed(result) == [
             "source a.v:5  same 4 -> BUG",
             "setting NEEDED=1",
-            "setting +cycles=137  down from 200000",
+            "setting +cycles=13  down from 50",
             "setting +mode",
         ]
         shown = project.show(result["record"])
-        assert shown["command"] == ["./t", "+cycles=137", "+mode", "+seed=9", "plain"]
+        assert shown["command"] == ["./t", "+cycles=13", "+mode", "+seed=9", "plain"]
         assert (shown["env"], shown["verified"]) == ({"NEEDED": "1", "SEED": "77"}, True)
         project.git("checkout", ".")
         project.git("apply", f"{result['record']}/local.patch")
         assert project.git("diff", "--numstat") == "1\t1\ta.v"
 
+    def test_a_number_whose_default_makes_the_run_longer_goes_down_instead(self, project):
+        record = project.record_shell(
+            '[ "$N" = 0 ] || echo "FAIL at cycle ${N:-900}0"', "--env=N=4"
+        )
+        assert needed(shrink(project, record)) == ["setting N=1  down from 4"]
+
     @pytest.mark.parametrize("stop", [[], ["--stop", r"after (\d+)"], ["--stop", r"after (\d)"]])
     def test_lines_go_whatever_stop_reports(self, trace, stop):
         result = shrink(trace, trace.record("./bench", "run.trace"), "--lines", "run.trace", *stop)
         assert needed(result) == [
-            "stimulus run.trace:41  + arm it",
-            "stimulus run.trace:201  + fire it",
+            "stimulus run.trace:11  + arm it",
+            "stimulus run.trace:31  + fire it",
         ]
         trace.repro("checkout", result["record"], "tree")
         assert (trace / "tree/run.trace").read_text() == "arm it\nfire it\n"

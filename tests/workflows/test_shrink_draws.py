@@ -15,21 +15,21 @@ from cocotb.triggers import Timer
 @cocotb.test()
 async def adds(dut):
     for _ in range(5000):
-        a = random.randrange(256)
-        b = random.randrange(256)
+        a = random.randrange(16)
+        b = random.randrange(16)
         dut.a.value, dut.b.value = a, b
         await Timer(1, "ns")
         assert dut.sum.value == a + b
 """
 ADDER = """module adder(input [7:0] a, b, output [8:0] sum);
-  assign sum = a == 200 && b > 200 ? 0 : a + b;
+  assign sum = a == 9 && b > 9 ? 0 : a + b;
 endmodule
 """
 DRAWS_FIRST = """module t;
-  integer i, data[0:299];
+  integer i, data[0:59];
   initial begin
-    for (i = 0; i < 300; i = i + 1) data[i] = $urandom_range(200, 0);
-    for (i = 0; i < 300; i = i + 1) #10 if (data[i] == 77) $fatal(1, "lost %0d", data[i]);
+    for (i = 0; i < 60; i = i + 1) data[i] = $urandom_range(15, 0);
+    for (i = 0; i < 60; i = i + 1) #10 if (data[i] == 7) $fatal(1, "lost %0d", data[i]);
   end
 endmodule
 """
@@ -73,7 +73,7 @@ def test_a_cocotb_bench_is_shrunk_to_its_simplest_values(project):
         "shrink", project.record("--image", FULL, "make", RANDOM_SEED="5"), "-j", 1
     )
     assert re.search(
-        r"transaction 1\n.*:9 +random.randrange\(256\) = 200\n.*:10 .* = 201\nIt now", done.out
+        r"transaction 1\n.*:9 +random.randrange\(16\) = 9\n.*:10 .* = 10\nIt now", done.out
     )
 
 
@@ -82,7 +82,22 @@ def test_a_bench_that_draws_everything_first_fails_sooner_too(project):
     project.commit()
     result = project.repro("shrink", project.record_shell("iverilog t.v && ./a.out"), "--json").json
     assert "Time: 10 " in result["after"]["signature"]
-    assert result["needed"][0]["text"].endswith("= 77")
+    assert result["needed"][0]["text"].endswith("= 7")
+
+
+def test_a_bench_that_goes_on_past_its_error_fails_sooner_too(project):
+    bench = """module t; integer i, x, y, last = 0;
+      initial for (i = 0; i < 60; i = i + 1) begin
+        #10 x = $urandom_range(1, 0);
+        if (x == 0) y = $urandom_range(1, 0);
+        if (x == 0 && i % 2 == 0) last = y ? last + 1 : 0;
+        if (last == 2) $error("two in a row");
+      end
+    endmodule"""
+    project.write("t.v", bench)
+    project.commit()
+    record = project.record_shell("iverilog -g2012 t.v && ./a.out")
+    assert "Time: 30 " in project.repro("shrink", record, "--json").json["after"]["signature"]
 
 
 def test_two_seeds_differ_in_the_answers_that_the_failure_needs(project):

@@ -15,9 +15,8 @@ class Observation:
     """How a probe ended.
 
     `consumed` is how many of the kept parts the run says that it used. It is only a hint: a wrong
-    one costs probes, never correctness. `detail` is the caller's, and the search never reads it.
+    one costs probes, never correctness.
     """
 
     result: Result
     consumed: int | None = None
-    detail: object = None

@@ -1,16 +1,17 @@
 """Shrinking the differences between a failing run and a passing one."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from msgspec.structs import replace
 
 from repro import wording
 from repro.errors import ShrinkError
-from repro.model import Difference, Edits, Outcome, Recipe, Record, Verdict
+from repro.model import Difference, Edits, Recipe, Record, Verdict
 from repro.runner import Manner
 from repro.shrink.draws import DrawSwaps, answers_of
-from repro.shrink.search import Kept, Observation, Result
-from repro.shrink.shrinker import Parts, Shrinker
+from repro.shrink.search import Kept, Result
+from repro.shrink.shrinker import Parts, Seen, Shrinker
 from repro.shrink.swaps import Swaps
 from repro.workflows.diff import PASSING_RUN, file_parts, unswappable
 from repro.workflows.replay import patient_recipe
@@ -31,7 +32,7 @@ class Against:
 
     def __init__(self, search: Search, committed: Edits) -> None:
         self._search, self._committed = search, committed
-        self._passed: Observation | None = None
+        self._has_passed = False  # whether it was run here, and so need not be again
         goal, session = search.goal, search.session
         if isinstance(goal.against, Opened):
             self.record = goal.against.record
@@ -53,18 +54,15 @@ class Against:
         self.stuck += [Difference("source", f"{path}  a file or a folder") for path in files.stuck]
         swaps = Swaps(search.record.recipe, self.record.recipe, PASSING_RUN)
         kinds: list[Parts[Any]] = [files.source, *files.stimulus, swaps]
-        first = search.open(kinds)
-        if draws := self._draws(swaps):
-            draw_swaps, first = draws
-            assert isinstance(first.detail, Outcome)
+        search.open(kinds)
+        if found := self._draws(swaps):
+            draws, first = found
             base = replace(search.record.recipe, timeout=search.recipe.timeout)
-            search.stages, search.parts = [], 0
-            kinds.append(draw_swaps)
-            search.add_stage(base, kinds, first.detail)
+            search.add_stage(base, [*search.stages.pop().kinds, draws], first)
         stage = search.stages[-1]
-        nothing = tuple(() if kind is swaps else Kept() for kind in kinds)
-        stage.know(nothing, self._passed or self._all_swapped(stage, nothing))
-        search.run_stage(first)
+        nothing = tuple(() if kind is swaps else Kept() for kind in stage.kinds)
+        stage.know(nothing, Result.PASS if self._has_passed else self._all_swapped(stage, nothing))
+        search.run_stage()
 
     def _take_revision(self, name: str) -> None:
         """Untracked files go too, unless the revision cannot run without them."""
@@ -88,14 +86,14 @@ class Against:
         self.committed = self.edits | dict.fromkeys(keep - inputs)
         origin = replace(record.origin, commit=commit, branch=None, untracked=tuple(sorted(keep)))
         self.record = Record(recipe=record.recipe, outcome=outcome, origin=origin)
-        self._passed = Observation(Result.PASS)
+        self._has_passed = True
 
-    def _all_swapped(self, stage: Shrinker, nothing: tuple[Any, ...]) -> Observation:
+    def _all_swapped(self, stage: Shrinker, nothing: tuple[Any, ...]) -> Result:
         recipe = replace(stage.recipe_of(nothing), timeout=self._timeout())
         seen = self._search.probes.check(recipe, Manner(keep=False))
         if seen.result is Result.SAME:
             raise StillFails
-        return seen
+        return seen.result
 
     def _timeout(self) -> float | None:
         """A run that passes may take much longer than one that fails."""
@@ -103,7 +101,7 @@ class Against:
         timed_out = records[0].outcome.ending.timed_out
         return patient_recipe(records[0] if timed_out else max(records, key=_seconds)).timeout
 
-    def _draws(self, swaps: Swaps) -> tuple[DrawSwaps, Observation] | None:
+    def _draws(self, swaps: Swaps) -> tuple[DrawSwaps, Seen] | None:
         """Two seeds differ only in their answers, so those are swapped in the seed's place."""
         search, ours, theirs = self._search, self._search.record.recipe, self.record.recipe
         seeds = swaps.seeds()
@@ -113,8 +111,7 @@ class Against:
             tell_of_untapped(search, {}, ())
             return None
         first = search.probes.check(replace(search.recipe, feed=ours.feed or b""), Manner())
-        failing = first.detail
-        assert isinstance(failing, Outcome)
+        failing = first.outcome
         passing = search.probes.run(self._passing_recipe(swaps), Manner(keep=False))
         if (
             failing.signature != search.record.outcome.signature
@@ -132,9 +129,9 @@ class Against:
             return None
         swaps.fix(seeds)
         self.stuck = [each for each in self.stuck if each.kind != "answer"]
-        if draws.only_ours:
-            calls = wording.plural(draws.only_ours, "call")
-            search.notes.append(f"Only the failing run made {calls}, which could not be swapped.")
+        # A seed may do more than choose the answers, as when it sets the registers' first values.
+        self.stuck += swaps.needed(seeds)
+        search.notes += _of_calls_not_swapped(draws)
         if search.goal.good is None:
             search.notes.append(LEGALITY_UNCHECKED)
         return draws, first
@@ -143,6 +140,16 @@ class Against:
         recipe = swaps.apply(self._search.record.recipe, ())
         feed = self.record.recipe.feed or b""
         return replace(recipe, edits=self.edits, feed=feed, timeout=self._timeout())
+
+
+def _of_calls_not_swapped(draws: DrawSwaps) -> Iterator[str]:
+    if draws.only_ours:
+        yield (
+            f"Only the failing run made {wording.plural(draws.only_ours, 'call')}, which could "
+            "not be swapped. The failure may need those too: a shrink with no --against tries them."
+        )
+    if places := draws.places_only_ours():
+        yield f"The passing run never reached {wording.some_of(places, most=3)}"
 
 
 def _seconds(record: Record) -> float:

@@ -9,13 +9,16 @@ from repro.answers import Answer
 from repro.errors import UsageError
 from repro.model import Edits, Outcome
 from repro.runner import Manner
-from repro.shrink.draws import Draws, answers_of
+from repro.shrink.draws import Draws, answers_of, draws_a_fixed_count
 from repro.shrink.files import Patch, Stimulus
 from repro.shrink.search import Result
 from repro.shrink.settings import Settings
 from repro.workflows.diff import file_parts
+from repro.workflows.probing import probe_timeout
+from repro.workflows.replay import patient_recipe
 from repro.workflows.shrink.search import Search
 
+LEGALITY_UNCHECKED = "Not checked: that these answers are a legal test. --good REV checks that."
 _LONG_RUN_SECONDS = 1
 
 
@@ -27,14 +30,14 @@ def shrink_alone(search: Search, committed: Edits) -> None:
     for path in search.lines:
         if (file := files[path]) is None or file.is_link or b"\0" in file.data:
             raise UsageError(f"--lines {path} is a link, or is not text")
-        stimulus.append(Stimulus(path, file, None, scratch))
-    if stimulus and goal.stop:
-        stimulus[0].counted_by_stop = True
-    settings = Settings(search.record.recipe, goal.lower)
+        counted = goal.stop is not None and path == search.lines[0]
+        stimulus.append(Stimulus(path, file, None, scratch, counted))
+    settings = Settings(search.record.recipe, search.record.outcome, goal.lower)
     if unknown := settings.unknown_names():
         raise UsageError(f"--lower: the record has no setting {', '.join(sorted(unknown))}")
     source = file_parts(patched, files, (), scratch, Patch).source
-    search.run_stage(search.open([*stimulus, source, settings]))
+    search.open([*stimulus, source, settings])
+    search.run_stage()
     if goal.answers:
         _shrink_draws(search)
 
@@ -42,31 +45,35 @@ def shrink_alone(search: Search, committed: Edits) -> None:
 def _shrink_draws(search: Search) -> None:
     """The files and settings stay as they are now, though other draws might do without them."""
     best, plain = search.recipe, search.outcome
-    assert plain
     if not search.tapper.taps(best.edits).files:
         tell_of_untapped(search, best.edits, ())
         return
-    logging = replace(best, feed=best.feed or b"")
+    patient = patient_recipe(search.record).timeout  # taps slow a run down
+    logging = replace(best, feed=best.feed or b"", timeout=patient)
     # A bench that reads a stimulus file seldom draws as well, and keeping a build takes a while.
     first = search.probes.check(logging, Manner(keep=not search.lines))
-    tapped = first.detail
-    assert isinstance(tapped, Outcome)
+    tapped = first.outcome
     if first.result is not Result.SAME or tapped.signature != plain.signature:
         search.notes.append(changed_by_taps(tapped))
         return
+    logging = replace(logging, timeout=probe_timeout(logging, tapped))
     sites = search.tapper.sites(best.edits, [tapped])
     answers = answers_of(tapped, sites)
     tell_of_untapped(search, best.edits, answers)
-    if answers:
-        if search.goal.good is None:
-            search.notes.append(LEGALITY_UNCHECKED)
-        # Watching the draws costs a little, which only a long run repays.
-        search.probes.ends_with_the_feed = tapped.seconds > _LONG_RUN_SECONDS
-        search.add_stage(logging, [Draws(tapped, sites)], tapped)
-        search.run_stage(first)
+    if not answers:
+        return
 
+    def run_with(feed: bytes) -> Outcome:
+        manner = Manner(collect=(), most_draws=2 * len(answers))
+        return search.probes.run(replace(logging, feed=feed), manner)
 
-LEGALITY_UNCHECKED = "Not checked: that these answers are a legal test. --good REV checks that."
+    count_is_fixed = draws_a_fixed_count(answers, sites, run_with)
+    if search.goal.good is None:
+        search.notes.append(LEGALITY_UNCHECKED)
+    # Watching the draws costs a little, which only a long run repays.
+    ends_early = tapped.seconds > _LONG_RUN_SECONDS and not count_is_fixed
+    search.add_stage(logging, [Draws(tapped, sites, count_is_fixed)], first, ends_early)
+    search.run_stage()
 
 
 def tell_of_untapped(search: Search, edits: Edits, answers: Iterable[Answer]) -> None:

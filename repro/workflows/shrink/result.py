@@ -15,7 +15,6 @@ from repro.worktree.patch import LARGEST_FILE
 def as_record(search: Search, origin: Origin, committed: Edits, minimal: bool) -> Record:
     """`committed` are the edits that lead from the failing worktree to the origin's commit."""
     outcome, folder = search.outcome, search.session.new_folder()
-    assert outcome
     recipe = _with_the_answers_drawn(search, search.tapper.tapped(search.recipe), outcome)
     edits, overlay = dict(recipe.edits), dict(recipe.overlay)
     for path, file in search.tree.read([path for path in search.lines if path in overlay]).items():

@@ -1,6 +1,7 @@
 """The state of one shrink, and the steps that every shrink has."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,8 @@ from repro.model import Difference, Outcome, Recipe, Verdict
 from repro.runner import Manner
 from repro.shrink.files import Stimulus
 from repro.shrink.sameness import Sameness, is_only_an_absence
-from repro.shrink.search import Budget, Observation, Result
-from repro.shrink.shrinker import Parts, Shrinker
+from repro.shrink.search import Budget, Result
+from repro.shrink.shrinker import Parts, Seen, Shrinker, recipe_with
 from repro.workflows.farm import Where, open_farm
 from repro.workflows.probing import Probes, probe_timeout
 from repro.workflows.replay import check_granted, patient_recipe
@@ -26,7 +27,9 @@ from repro.workflows.tapping import Tapper
 from repro.worktree.tree import Tree
 
 _OPENING_RUNS = 2  # one alone would miss half of the failures that come every other time
+_OPENING_RUNS_IF_SUSPECT = 5  # of a record that a replay has once failed to reproduce
 _SECONDS_TO_SAVE = 1.0
+_MOST_SPARE_SECONDS = 30
 
 
 class Search:
@@ -42,71 +45,85 @@ class Search:
         self.lines = [path_in_tree(n, record.recipe.folder, self.tree.digests) for n in goal.lines]
         self.stages: list[Shrinker] = []
         self.notes: list[str] = []
-        self.parts = 0
-        self._outcome: Outcome | None = None
         sameness = Sameness(record.outcome, self.tree.select, goal.match)
         self._check_it_can_be_shrunk(sameness, where)
         stop, on_good_design = goal.stop_pattern(), self._good_design()
         farm = open_farm(session, where)
         farm.add_image(record.recipe.image, opened.stored)
         self.budget = Budget(goal.max_runs, goal.max_seconds)
-        self.probes = Probes(farm, self.budget, record.outcome, sameness, goal.repeat, stop)
-        self.probes.finish, self.probes.on_good_design = self.tapper.tapped, on_good_design
+        self.probes = Probes(
+            farm,
+            self.budget,
+            record.outcome,
+            sameness,
+            goal.repeat,
+            stop,
+            finish=self.tapper.tapped,
+            on_good_design=on_good_design,
+        )
 
     @property
     def recipe(self) -> Recipe:
+        """The best so far. There is none until the failure has been seen again."""
         return self.stages[-1].recipe
 
     @property
-    def outcome(self) -> Outcome | None:
-        """Of the best so far; None until the failure has been seen again."""
-        seen = self.stages[-1].observation if self.stages else None
-        return seen.detail if seen and isinstance(seen.detail, Outcome) else self._outcome
+    def outcome(self) -> Outcome:
+        return self.stages[-1].outcome
 
-    def open(self, kinds: Sequence[Parts[Any]]) -> Observation:
-        """See that the failure comes back, and comes back each time, just as probes will be run."""
+    @property
+    def parts(self) -> int:
+        return sum(stage.count for stage in self.stages)
+
+    def open(self, kinds: Sequence[Parts[Any]]) -> None:
+        """See that the failure comes back, just as probes will be run, and add the first stage."""
         probes, recipe = self.probes, patient_recipe(self.record)
-        first = probes.check(Shrinker(recipe, kinds, probes.observe).recipe, Manner())
-        withheld = [kind for kind in kinds if isinstance(kind, Stimulus)]
-        if first.result is not Result.SAME and recipe.build and withheld:
-            for kind in withheld:
-                kind.after_build = False
+        first = probes.check(recipe_with(recipe, kinds, (kind.start for kind in kinds)), Manner())
+        withheld = recipe.build and any(isinstance(kind, Stimulus) for kind in kinds)
+        if first.result is not Result.SAME and withheld:
+            kinds = [kind.in_the_build() if isinstance(kind, Stimulus) else kind for kind in kinds]
             first = probes.check(recipe, Manner())
         if first.result is not Result.SAME:
             raise probes.refuse_as_fickle(recipe, [first], "the failure comes back")
-        outcome = first.detail
-        assert isinstance(outcome, Outcome)
-        slower = max(outcome, self.record.outcome, key=lambda each: each.seconds)
-        self.add_stage(replace(recipe, timeout=probe_timeout(recipe, slower)), kinds, outcome)
-        self.budget.reserve(1, 2 * outcome.seconds + _SECONDS_TO_SAVE)  # to confirm the result
-        seen = [first]
-        while self.goal.repeat == 1 and len(seen) < _OPENING_RUNS + 3 * (
-            self.record.verified is False
-        ):
-            seen.append(probes.check(self.recipe, Manner()))
-            if seen[-1].result is not Result.SAME:
-                raise probes.refuse_as_fickle(self.recipe, seen, "the failure comes back")
+        slower = max(first.outcome, self.record.outcome, key=lambda each: each.seconds)
+        self.add_stage(replace(recipe, timeout=probe_timeout(recipe, slower)), kinds, first)
+        if self.goal.repeat == 1:
+            self._check_it_fails_each_time(first)
         self._check_the_good_design()
-        return first
 
-    def add_stage(self, recipe: Recipe, kinds: Sequence[Parts[Any]], outcome: Outcome) -> Shrinker:
-        """`outcome` is what the recipe gave with all of those parts."""
-        self._outcome = outcome
-        self.stages.append(Shrinker(recipe, kinds, self.probes.observe))
-        self.parts += self.stages[-1].count
-        return self.stages[-1]
+    def add_stage(
+        self,
+        recipe: Recipe,
+        kinds: Sequence[Parts[Any]],
+        first: Seen,
+        ends_with_the_feed: bool = False,
+    ) -> None:
+        """`first` is what the recipe gave with all of those parts."""
+        observe = partial(self.probes.observe, ends_with_the_feed=ends_with_the_feed)
+        self.stages.append(Shrinker(recipe, kinds, observe, first))
+        # For storing and confirming the result. A long limit can spare more for a busy machine.
+        spare = _SECONDS_TO_SAVE + min((self.goal.max_seconds or 0) / 20, _MOST_SPARE_SECONDS)
+        self.budget.reserve(1, 2 * first.outcome.seconds + spare)
 
-    def run_stage(self, first: Observation) -> None:
+    def run_stage(self) -> None:
         stage, observer = self.stages[-1], self.session.observer
 
         def tell() -> None:
             runs, seconds = wording.plural(self.budget.runs, "run"), self.budget.seconds
             observer.detail(f"{wording.plural(stage.size, 'part')} left, {runs}, {seconds:.0f} s")
 
-        stage.run(first, self.budget, self.probes.farm.jobs, tell)
+        stage.run(self.budget, self.probes.farm.jobs, tell)
 
     def needed(self) -> list[Difference]:
         return [difference for stage in self.stages for difference in stage.needed]
+
+    def _check_it_fails_each_time(self, first: Seen) -> None:
+        seen = [first]
+        wanted = _OPENING_RUNS_IF_SUSPECT if self.record.verified is False else _OPENING_RUNS
+        while len(seen) < wanted:
+            seen.append(self.probes.check(self.recipe, Manner()))
+            if seen[-1].result is not Result.SAME:
+                raise self.probes.refuse_as_fickle(self.recipe, seen, "the failure comes back")
 
     def _check_it_can_be_shrunk(self, sameness: Sameness, where: Where) -> None:
         recipe, outcome, goal = self.record.recipe, self.record.outcome, self.goal

@@ -1,14 +1,16 @@
 """A shrink from start to end: search, confirm, store."""
 
+import dataclasses
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from repro.errors import EngineError, ReplayError, ShrinkError
-from repro.model import Outcome, Record
+from repro.model import Record
 from repro.runner import Manner
 from repro.shrink.search import LimitReached, Result
 from repro.workflows.farm import Where
+from repro.workflows.probing import why_stopped
 from repro.workflows.replay import patient_recipe
 from repro.workflows.results import Shrunk
 from repro.workflows.session import Session
@@ -50,19 +52,18 @@ def shrink(
         except StillFails:
             return _result(search, against, None, None)
         except (LimitReached, KeyboardInterrupt, EngineError, ReplayError) as error:
-            if search.outcome is None and isinstance(error, LimitReached):
+            if not search.stages and isinstance(error, LimitReached):
                 raise ShrinkError(f"{error} before the failure was seen again") from None
-            if search.outcome is None:
+            if not search.stages:
                 raise
             stop = error
         like, undo = (against.record, against.committed) if against else (opened.record, committed)
         made = as_record(search, like.origin, undo, minimal=stop is None)
-        try:
-            made = (
-                _confirmed(search, made) if stop is None or isinstance(stop, LimitReached) else made
-            )
-        except (LimitReached, KeyboardInterrupt) as error:
-            stop = stop or error
+        if stop is None or isinstance(stop, LimitReached):
+            try:
+                made = _confirmed(search, made)
+            except (LimitReached, KeyboardInterrupt) as error:
+                stop = stop or error
     assert made.findings
     made = replace(made, findings=replace(made.findings, runs=search.budget.runs))
     name = opened.stored.name.removesuffix("-shrunk") + "-shrunk" if opened.stored else None
@@ -76,22 +77,18 @@ def shrink(
 def _confirmed(search: Search, made: Record) -> Record:
     """By an ordinary replay, on the plain path, of just what will be stored."""
     search.budget.reserve(0, 0)
-    probes, recipe = search.probes, patient_recipe(made)
-    probes.finish = lambda recipe: recipe
-    probes.sameness = probes.sameness.after(made.outcome)
+    recipe, sameness = patient_recipe(made), search.probes.sameness.after(made.outcome)
+    probes = dataclasses.replace(search.probes, sameness=sameness, finish=lambda recipe: recipe)
     seen = probes.check(recipe, Manner(fresh=True))
     if seen.result is not Result.SAME:
         raise probes.refuse_as_fickle(recipe, [seen], "the shrunk failure comes back")
-    assert isinstance(seen.detail, Outcome)
-    return replace(
-        made, outcome=seen.detail, verified=seen.detail.signature == made.outcome.signature
-    )
+    verified = seen.outcome.signature == made.outcome.signature
+    return replace(made, outcome=seen.outcome, verified=verified)
 
 
 def _result(
     search: Search, against: Against | None, record: Record | None, stop: BaseException | None
 ) -> Shrunk:
-    interrupted = isinstance(stop, KeyboardInterrupt)
     return Shrunk(
         record=record,
         before=search.record.outcome,
@@ -100,7 +97,7 @@ def _result(
         runs=search.budget.runs,
         seconds=search.budget.seconds,
         stuck=tuple(against.stuck) if against else (),
-        stopped="it was interrupted" if interrupted else str(stop) if stop else None,
-        interrupted=interrupted,
+        stopped=why_stopped(stop),
+        interrupted=isinstance(stop, KeyboardInterrupt),
         notes=tuple(search.notes),
     )

@@ -1,61 +1,50 @@
 """Whether a test still tests anything: a seed can pass only because the bench has changed."""
 
-import threading
 from collections.abc import Sequence
-from pathlib import Path
 
 from msgspec.structs import replace
 
 from repro.errors import ReproError
-from repro.model import Recipe, Worktree
+from repro.model import Edits, Recipe
 from repro.records.kept import KeptTest
 from repro.workflows.keep import bench_digest
-from repro.workflows.revisions import design_test, repository_here
-from repro.workflows.session import Session
+from repro.workflows.revisions import design_test
+from repro.workflows.test.past import Past
 from repro.workflows.test.today import Stale
-from repro.worktree import revision
-from repro.worktree.snapshot import snapshot_of_revision
 from repro.worktree.tree import Tree, digest_of
 
 
 class Drift:
-    def __init__(self, session: Session, design: Sequence[str], cwd: Path) -> None:
-        self._session, self._design, self._cwd = session, tuple(design), cwd
-        self._trees: dict[tuple[str, bytes, str], Tree] = {}
-        self._lock = threading.Lock()
+    def __init__(self, past: Past, design: Sequence[str]) -> None:
+        self._past, self._design = past, tuple(design)
 
-    def on_recorded_design(
-        self, test: KeptTest, recorded: Worktree | None, recipe: Recipe, today: Tree
-    ) -> Recipe | None:
-        """The recipe with the design as it was, if the bench has changed since. Raises Stale."""
+    def what_changed(self, test: KeptTest, recipe: Recipe, today: Tree) -> str | None:
+        """Of the things besides the design that a pass may be owed to. Raises Stale."""
         terms = test.terms
         is_design = design_test(self._design, terms.repository)
-        digests = {
-            path: digest for path, digest in today.digests.items() if path not in recipe.edits
-        }
-        digests |= {path: digest_of(file) for path, file in recipe.edits.items() if file}
-        now = bench_digest(digests, is_design, test.stimulus)
-        if terms.bench and (terms.bench.design, terms.bench.sha256) == (self._design, now):
-            return None
-        then = Tree(recorded, self._session.limits) if recorded else self._from_git(test)
-        if bench_digest(then.digests, is_design, test.stimulus) == now:
-            return None
-        return replace(recipe, edits=recipe.edits | today.edits_to(then, is_design))
+        now = bench_digest(_digests(today, recipe.edits), is_design, test.stimulus)
+        if not terms.bench or (terms.bench.design, terms.bench.sha256) != (self._design, now):
+            then = _digests(*self._recorded(test, "the bench"))
+            if bench_digest(then, is_design, test.stimulus) != now:
+                return "the bench"
+        # Another version of a simulator may draw other numbers from the same seed.
+        return "the simulator" if recipe.image.tools != terms.image.tools else None
 
-    def _from_git(self, test: KeptTest) -> Tree:
-        terms, session = test.terms, self._session
-        key = (terms.commit or "", test.patch, terms.repository)
+    def on_recorded_design(self, test: KeptTest, recipe: Recipe, today: Tree, why: str) -> Recipe:
+        is_design = design_test(self._design, test.terms.repository)
+        tree, edits = self._recorded(test, why)
+        patched = {path: file for path, file in edits.items() if is_design(path)}
+        return replace(recipe, edits=recipe.edits | today.edits_to(tree, is_design) | patched)
+
+    def _recorded(self, test: KeptTest, why: str) -> tuple[Tree, Edits]:
         try:
-            if terms.commit is None:
-                raise ReproError("it has no commit")
-            with self._lock:
-                if key not in self._trees:
-                    top = repository_here(self._cwd, terms.repository)
-                    commit, scratch = revision.resolve(top, terms.commit), session.new_folder()
-                    taken = snapshot_of_revision(top, commit, scratch, session.limits, *key[1:])
-                    self._trees[key] = Tree(taken.worktree, session.limits)
-                return self._trees[key]
+            return self._past.recorded(test)
         except ReproError as error:
             raise Stale(
-                f"the bench may have changed, and the recorded design cannot be had: {error}"
+                f"{why} may have changed, and the recorded design cannot be had: {error}"
             ) from None
+
+
+def _digests(tree: Tree, edits: Edits) -> dict[str, bytes]:
+    unedited = {path: digest for path, digest in tree.digests.items() if path not in edits}
+    return unedited | {path: digest_of(file) for path, file in edits.items() if file}

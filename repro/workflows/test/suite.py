@@ -26,6 +26,7 @@ from repro.workflows.revisions import design_test
 from repro.workflows.session import Session
 from repro.workflows.show import load, stored_records
 from repro.workflows.test.drift import Drift
+from repro.workflows.test.past import Past
 from repro.workflows.test.today import Stale, Today
 from repro.workflows.test.verdict import Examiner, Trial
 
@@ -46,19 +47,21 @@ def run_tests(
     found = {
         test.path: (test, tree) for path in paths for test, tree in _tests(session, path, config)
     }
+    tests = [test for test, _ in found.values()]
+    past = Past(session, cwd, {test.path: tree for test, tree in found.values() if tree})
     today = Today(session, config, cwd, list(where.grants.secrets.values()))
-    _check(session, [test for test, _ in found.values()], today, config, where)
+    _check(session, tests, today, config, where)
     farm, choose_image = open_farm(session, where), _Images(session, config)
     results, trials = {}, []
-    for test, recorded in found.values():
+    for test in tests:
         image = choose_image.for_test(test.terms.image)
         farm.add_image(image)
         try:
-            trials.append(Trial(test, recorded, today.view(test), today.recipe(test, image)))
+            trials.append(Trial(test, today.view(test), today.recipe(test, image, past)))
         except Stale as stale:
             results[test.path] = TestResult(test.path, Standing.STALE, str(stale))
     builds = Counter(build_key(trial.view.tapper.tapped(trial.recipe)) for trial in trials)
-    drift = Drift(session, config.design, cwd) if config.design else None
+    drift = Drift(past, config.design) if config.design else None
     examiner = Examiner(farm, drift, update, lambda recipe: builds[build_key(recipe)] > 1)
     with (
         session.observer.count(

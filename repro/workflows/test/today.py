@@ -1,20 +1,22 @@
 """Today's tree, and a test's recipe on it."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import asdict, replace
 
 from repro.config import Config
 from repro.errors import PatchError, UsageError
-from repro.model import Edits, File, GitAnswers, Image, Recipe
+from repro.model import Edits, File, GitAnswers, Image, Recipe, Verdict
 from repro.records.kept import KeptTest
 from repro.runner import patience
 from repro.workflows.capture import origin_of
 from repro.workflows.revisions import design_test
 from repro.workflows.session import Session
 from repro.workflows.tapping import Tapper
-from repro.worktree import diffs
+from repro.workflows.test.past import Past
+from repro.worktree import diffs, merging
 from repro.worktree.layout import find_layout
 from repro.worktree.listing import list_tree
 from repro.worktree.snapshot import take_snapshot
@@ -50,20 +52,20 @@ class Today:
             self._views[folder, generators] = self._view(test, generators)
         return self._views[folder, generators]
 
-    def recipe(self, test: KeptTest, image: Image) -> Recipe:
+    def recipe(self, test: KeptTest, image: Image, past: Past) -> Recipe:
         """The test's job on today's design, with the rest of its patch merged in. Raises Stale."""
         view, job, scratch = self.view(test), test.terms.run, self._session.scratch
         is_design = design_test(self._config.design, test.terms.repository)
         patches = [each for each in diffs.split(test.patch, scratch) if not is_design(each.path)]
         before = view.tree.read({each.path for each in patches})
         try:
-            after = diffs.merged(patches, before, scratch) if patches else {}
+            after = merging.merged(patches, before, partial(past.unpatched, test), scratch)
         except PatchError as conflict:
             raise Stale(f"its patch conflicts with today's {conflict}") from None
         edits = {path: file for path, file in after.items() if file != before.get(path)}
         # The build must not quietly use today's version of a stimulus file.
         withheld: Edits = dict.fromkeys(test.stimulus) if job.build else {}
-        hung = test.terms.verdict == "timeout"
+        hung = test.terms.verdict is Verdict.TIMEOUT
         timeout = self._config.timeout or (hung and job.timeout) or patience(test.terms.seconds)
         return Recipe(
             **asdict(replace(job, git=view.git, aliases=view.aliases, timeout=timeout)),

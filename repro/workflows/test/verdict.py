@@ -6,13 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
 
-from repro import machine, wording
+from repro import machine
 from repro.errors import RecordError, ReplayError
-from repro.judge import fingerprint
-from repro.model import Outcome, Recipe, Verdict, Worktree
+from repro.model import Judgement, Outcome, Recipe, Verdict
 from repro.records.kept import EXPECTED, KeptTest
 from repro.runner import Manner
-from repro.shrink.sameness import without_line_numbers
+from repro.shrink.sameness import fail_alike
 from repro.workflows.farm import Farm, discard
 from repro.workflows.keep import output_of
 from repro.workflows.regression_results import Standing, TestResult
@@ -26,9 +25,11 @@ _MOST_LINES_OF_DIFFERENCE = 30
 @dataclass(frozen=True)
 class Trial:
     test: KeptTest
-    recorded: Worktree | None  # of a whole record; a kept test has its commit instead
     view: View
     recipe: Recipe
+
+    def fails_as_recorded(self, outcome: Outcome) -> bool:
+        return fail_alike(outcome, Judgement(self.test.terms.verdict, self.test.terms.signature))
 
 
 @dataclass(frozen=True)
@@ -65,26 +66,18 @@ class Examiner:
         if outcome.verdict is Verdict.ERROR:
             return Standing.DID_NOT_RUN, outcome.signature
         if outcome.verdict is not Verdict.PASS:
-            prints = {
-                fingerprint(without_line_numbers(each.signature)) for each in (outcome, terms)
-            }
-            same = outcome.verdict == terms.verdict and len(prints) == 1
+            same = trial.fails_as_recorded(outcome)
             return Standing.STILL_FAILS if same else Standing.FAILS_OTHERWISE, outcome.signature
-        if recipe.feed is not None:
-            sites = trial.view.tapper.sites(recipe.edits, [outcome])
-            if gone := [
-                f"{s.path}:{s.line} {s.text}" for s in terms.run.sites if s.name not in sites
-            ]:
-                raise Stale(f"the calls of its answers are gone: {wording.some_of(gone, most=3)}")
+        if recipe.feed is not None and (
+            gone := trial.view.tapper.missing(terms.run.sites, recipe.edits, outcome)
+        ):
+            raise Stale(f"the calls of its answers are gone: {gone}")
         if terms.verdict is Verdict.PASS:
             return self._by_output(trial.test, output_of(outcome, recipe.git))
         return Standing.PASSED, self._check_drift(trial, recipe, cancelled)
 
     def _by_output(self, test: KeptTest, output: bytes) -> tuple[Standing, str]:
-        was, now = (
-            text.decode("utf-8-sig", "replace").splitlines() for text in (test.expected, output)
-        )
-        was = [line.rstrip() for line in was if line.strip()]
+        was, now = _lines(test.expected), _lines(output)
         if was == now:
             return Standing.PASSED, ""
         if not self.update:
@@ -97,17 +90,22 @@ class Examiner:
         return Standing.PASSED, "its new output is accepted"
 
     def _check_drift(self, trial: Trial, recipe: Recipe, cancelled: threading.Event) -> str:
-        if self.drift is None:
+        test, today = trial.test, trial.view.tree
+        if self.drift is None or not (what := self.drift.what_changed(test, recipe, today)):
             return ""
-        old = self.drift.on_recorded_design(trial.test, trial.recorded, recipe, trial.view.tree)
-        if old is None:
-            return ""
+        old = self.drift.on_recorded_design(test, recipe, today, what)
         outcome = self._run(trial, old, cancelled)
         discard(outcome)
         if outcome.verdict is Verdict.PASS:
-            raise Stale("the bench has changed, and now passes on the recorded design too")
-        if outcome.verdict != trial.test.terms.verdict:
+            raise Stale(f"{what} has changed, and now passes on the recorded design too")
+        if not trial.fails_as_recorded(outcome):  # which says nothing of the recorded bug
             raise Stale(
-                f"the bench has changed, and the recorded design now gives: {outcome.signature}"
+                f"{what} has changed, and the recorded design now gives: {outcome.signature}"
             )
-        return "the bench has changed, and still finds the recorded bug"
+        return f"{what} has changed, and still finds the recorded bug"
+
+
+def _lines(output: bytes) -> list[str]:
+    """Less what an editor or git may do to the stored output."""
+    lines = output.decode("utf-8-sig", "replace").splitlines()
+    return [line.rstrip() for line in lines if line.strip()]
