@@ -26,6 +26,7 @@ class PrivateEngine:
     env: dict  # makes repro use it
     command: list  # its own command line
     process: subprocess.Popen | None = None
+    storage: Path | None = None
 
     def run(self, *arguments, **options):
         return subprocess.run(
@@ -35,6 +36,11 @@ class PrivateEngine:
             capture_output=True,
             **options,
         ).stdout.decode()
+
+    def copy_in(self, image):
+        """From the usual engine."""
+        with subprocess.Popen(["docker", "save", image], stdout=subprocess.PIPE) as saving:
+            self.run("load", stdin=saving.stdout)
 
     def empty(self):
         if containers := self.run("ps", "-aq").split():
@@ -63,12 +69,38 @@ def _short_folder():
 
 
 @contextmanager
-def docker():
+def small_disk(folder, size):
+    """A file system of that size, in memory."""
+    folder.mkdir(parents=True, exist_ok=True)
+    mount = ["mount", "-t", "tmpfs", "-o", f"size={size}", "tmpfs", folder]
+    require(subprocess.run(mount, capture_output=True).returncode == 0, "the right to mount")
+    try:
+        yield folder
+    finally:
+        subprocess.run(["umount", "--recursive", "--lazy", folder], check=True)
+
+
+@contextmanager
+def filled(disk, leaving=0):
+    """That disk with only so many bytes free."""
+    ballast = disk / "ballast"
+    try:
+        with ballast.open("wb") as file:
+            os.posix_fallocate(file.fileno(), 0, shutil.disk_usage(disk).free - leaving)
+        yield
+    finally:
+        ballast.unlink()
+
+
+@contextmanager
+def docker(disk_size=None):
     """A second dockerd. In the first one's network namespace, it would delete its bridge."""
     require(
         os.geteuid() == 0 and shutil.which("dockerd") and shutil.which("ip"), "root and dockerd"
     )
-    with _short_folder() as folder:
+    with _short_folder() as folder, ExitStack() as stack:
+        if disk_size:
+            stack.enter_context(small_disk(folder / "data", disk_size))
         url = f"unix://{folder}/docker.sock"
         settings = {
             "hosts": [url],
@@ -90,7 +122,8 @@ def docker():
                     return api.ping()
 
             wait_until(answers, "the second dockerd")
-            yield PrivateEngine({"REPRO_ENGINE": url}, ["docker", "--host", url], process)
+            command = ["docker", "--host", url]
+            yield PrivateEngine({"REPRO_ENGINE": url}, command, process, folder / "data")
         subprocess.run(["umount", "--quiet", f"{folder}/exec/netns/default"], check=False)
 
 

@@ -74,7 +74,8 @@ def find(path: Path) -> Iterator[Path]:
 def read(folder: Path) -> KeptTest:
     def content(name: str) -> bytes:
         file = folder / name
-        if not file.is_file() or not file.resolve().is_relative_to(folder.resolve()):
+        is_there = os.path.isfile(file)  # noqa: PTH113 (it takes a name that is too long)
+        if not is_there or not file.resolve().is_relative_to(folder.resolve()):
             raise RecordError(f"{file} is missing, or is a link that leaves its test")
         if file.stat().st_size > _LARGEST_FILE:
             raise RecordError(f"{file} is too large for a kept test")

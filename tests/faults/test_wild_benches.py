@@ -1,0 +1,85 @@
+"""Benches that take all they can get."""
+
+import os
+
+import pytest
+from msgspec.structs import replace
+
+from repro import config
+from repro.engine import containers
+from repro.errors import EngineError, ReplayError
+from repro.model import Verdict
+from repro.runner import sandbox
+from repro.workflows.record import record
+from repro.workflows.replay import replay
+from repro.workflows.session import Session
+from repro.workflows.show import Opened, open_record
+from tests.support import ICARUS, containers_of
+
+
+class ThisProcess:
+    pid = os.getpid()
+
+
+@pytest.fixture
+def run(project, engine):
+    """Records a script in this process, where a test can lower the sandbox's limits."""
+
+    def run(script, **options):
+        settings = config.load(project.path).with_options(**options)
+        with Session() as session:
+            return record(session, ("bash", "-c", script), settings, cwd=project.path).record
+
+    before = containers_of(engine, ThisProcess)
+    yield run
+    assert len(containers_of(engine, ThisProcess)) <= len(before)
+
+
+@pytest.mark.parametrize(
+    ("script", "timeout", "verdict"),
+    [
+        ("fork while 1", 0.5, Verdict.TIMEOUT),
+        ("$me = $$; 1 while defined fork; $$ == $me and exit 1; fork while 1", None, Verdict.FAIL),
+    ],
+    ids=["for good", "and leaves them behind"],
+)
+def test_a_bench_that_forks_without_end_is_ended(run, monkeypatch, script, timeout, verdict):
+    monkeypatch.setattr(containers, "_MOST_PROCESSES", 32)
+    assert run(f"exec perl -e '{script}'", timeout=timeout).outcome.verdict is verdict
+
+
+def test_a_bench_whose_memory_is_in_files_runs_out_of_it(run):
+    made = run("cat /dev/zero >/dev/shm/heap", memory=20 * 10**6)
+    assert made.outcome.verdict is Verdict.OUT_OF_MEMORY
+
+
+def test_a_bench_that_cannot_be_stopped_is_removed_and_has_no_verdict(run, monkeypatch):
+    monkeypatch.setattr(sandbox, "_SECONDS_TO_FLUSH", 0.01)
+    with pytest.raises(EngineError, match="could not be stopped"):
+        run("kill -KILL -1; sleep 300", timeout=1)
+
+
+def test_a_replay_that_runs_out_of_disk_is_no_comparison(run):
+    made = run("echo FAIL")
+    with Session() as session:
+        opened = open_record(session, made.path)
+        full = ("sh", "-c", "seq 9 >/dev/full")
+        recipe = replace(opened.record.recipe, command=full)
+        with pytest.raises(ReplayError, match="ran out of disk"):
+            replay(session, Opened(replace(opened.record, recipe=recipe)))
+
+
+def test_a_bench_that_never_stops_printing_is_stopped_at_the_logs_limit(project):
+    project.write("repro.toml", f'image = "{ICARUS}"\n[limits]\nlog = "2MB"')
+    flooded = project.record_shell("yes again", status=124)
+    assert (flooded / "run.log").stat().st_size == 2 * 10**6
+    assert "limit" in project.show(flooded)["signature"]
+    project.write("repro.toml", "")
+    project.assert_reproduces(flooded, "--output", "again")
+    assert (project / "again/run.log").stat().st_size == 2 * 10**6
+
+
+def test_a_log_over_this_machines_limit_is_no_comparison(project):
+    long = project.record_shell("seq 100000; echo FAIL")
+    project.write("repro.toml", '[limits]\nlog = "1KB"')
+    project.assert_refused("replay", long, saying="`log` under [limits]")
