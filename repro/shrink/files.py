@@ -23,6 +23,7 @@ _MOST_LINES_AS_UNITS = 64
 _MOST_LISTED = 1000
 _DATA_SUFFIXES = (".txt", ".hex", ".mem", ".trace", ".stim", ".vec", ".tv", ".csv", ".dat", ".in")
 _WIDTH = 72
+_CONTEXT = 12  # characters that are shown past the difference in a long line
 
 
 def kind_of(path: str, stimulus: Collection[str] = ()) -> str:
@@ -258,7 +259,19 @@ def _shown(line: bytes) -> str:
 def _where_they_part(old: str, new: str) -> tuple[str, str]:
     if old == new:
         return wording.shortened(old, _WIDTH), "the same, but for white space"
-    same = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(old, new, strict=False)))
-    skip = same - _WIDTH // 2 if same > _WIDTH - 12 else 0
-    cut = "..." * bool(skip)
-    return cut + wording.shortened(old[skip:], _WIDTH), cut + wording.shortened(new[skip:], _WIDTH)
+    if max(len(old), len(new)) <= _WIDTH:
+        return old, new
+    head = _common_start(old, new)
+    tail = _common_start(old[head:][::-1], new[head:][::-1])
+    skip = head - _WIDTH // 2 if head > _WIDTH - _CONTEXT else 0
+
+    def excerpt(line: str) -> str:
+        width = min(_WIDTH, len(line) - tail + _CONTEXT - skip)
+        return "..." * bool(skip) + wording.shortened(line[skip:], width)
+
+    return excerpt(old), excerpt(new)
+
+
+def _common_start(one: str, other: str) -> int:
+    pairs = zip(one, other, strict=False)
+    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))

@@ -29,3 +29,10 @@ def test_lines_that_go_back_leave_the_others_whole(tmp_path, old, new, kept, mix
     assert changes.edits(Kept.of(kept)) == {"t": File(mixed)}
     assert changes.edits(Kept()) == {"t": File(old)}
     assert changes.edits(changes.start) == {}
+
+
+def test_a_long_line_is_shown_where_it_differs(tmp_path):
+    old, new = (File(b"if (urange(0, %d) == 0) " % n + b"long " * 20) for n in (399, 9))
+    changes = Changes({"t": old}, {"t": new}, tmp_path)
+    (difference,) = changes.needed(changes.start)
+    assert difference.text == "t:1  if (urange(0, 399) == 0) ... -> if (urange(0, 9) == 0) ..."

@@ -3,6 +3,8 @@
 import threading
 import time
 
+from repro.wording import plural
+
 
 class LimitReached(Exception):
     """The budget allows no more runs."""
@@ -52,5 +54,5 @@ class Budget:
         with self._lock:
             self.check_time()
             if self.runs_left == 0:
-                raise LimitReached(f"the limit of {self.max_runs} runs was reached")
+                raise LimitReached(f"the limit of {plural(self.max_runs or 0, 'run')} was reached")
             self.runs += 1
