@@ -189,12 +189,18 @@ def _configuration(spec: ContainerSpec) -> dict[str, Any]:
     }
 
 
-def _remove(engine: Engine, name: str) -> bool:
+def _remove(engine: Engine, name: str, tries: int = 6) -> bool:
+    """Podman refuses to remove a container that stops by itself at that very moment."""
     with engine.trying_to("remove a container"):
         try:
             engine.api.remove_container(name, v=True, force=True)
+        except NotFound:
+            return False
         except APIError as error:
-            if isinstance(error, NotFound) or error.status_code == 409:  # gone, or going
+            if tries > 1:
+                time.sleep(2**-tries)
+                return _remove(engine, name, tries - 1)
+            if error.status_code == 409:  # another process is still removing it
                 return False
             raise
     return True

@@ -246,11 +246,11 @@ class Sandbox:
 def _check_room(disks: Iterable[bytes], complained: bool) -> None:
     """A tool that meets a full disk may say nothing, or may delete what it had written."""
     for numbers in map(bytes.split, disks):
-        if len(numbers) != 4 or not all(map(bytes.isdigit, numbers)):
+        if len(numbers) != 5 or not all(map(bytes.isdigit, numbers)):
             continue  # the image's `stat` is of another kind
-        block, free_blocks, inodes, free_inodes = map(int, numbers)
+        block, blocks, free_blocks, inodes, free_inodes = map(int, numbers)
         free = block * free_blocks if free_inodes or not inodes else 0
-        if free < (_NEARLY_FULL if complained else _FULL):
+        if blocks and free < (_NEARLY_FULL if complained else _FULL):  # some tell no size
             raise EngineError(
                 f"the engine's disk is full ({wording.size(free)} free), so there is no verdict",
                 "Run `repro clean`, or see whether the run writes without end.",

@@ -40,7 +40,7 @@ repro_has_tar() {
 
 # repro_run FOLDER [NAME=VALUE]... -- COMMAND...
 # Answers with the exit status, whether it was told to stop, the out-of-memory kills so far, and
-# then for each disk its block size, free blocks, inodes and free inodes.
+# then for each disk its block size, blocks, free blocks, inodes and free inodes.
 repro_run() {
   repro_stopped=0
   repro_watch <&3 &
@@ -57,7 +57,7 @@ repro_run() {
   repro_answer
   printf '%s %s ' "$repro_status" "$repro_stopped"
   repro_oom_kills
-  stat -f -c '%S %a %c %d' / /src
+  stat -f -c '%S %b %a %c %d' / /src
   repro_answer
 }
 
