@@ -18,6 +18,7 @@ ANSWER = "answer"
 _PROBES_FOR_POLISH = 90  # past so many runs, values are no longer lowered bit by bit
 _WIDEST_TO_LOWER = 2**16  # wider ones are data, and one pattern is as good as another
 SPARE_DRAWS = 32  # a changed value may lead to a call, or a retry, that was not made before
+_STRETCHES = (1, 2, 3, *range(4, 41, 2))  # of transactions
 _MOST_ROWS = 12  # of one transaction in the table
 
 
@@ -39,17 +40,17 @@ class Draws(Parts[Left]):
     A probe counts only if it fails within the transactions that it was fed: past those the real
     generator goes on, and may well find the same bug again. Some benches draw all that they
     ever will, whenever they fail: they check afterwards, or go on past an error. With
-    `count_is_fixed`, dropped transactions come back at the end, at their simplest.
+    such fixed `turns`, dropped transactions come back at the end, at their simplest.
     """
 
-    def __init__(self, outcome: Outcome, sites: Mapping[str, Site], count_is_fixed: bool) -> None:
+    def __init__(self, outcome: Outcome, sites: Mapping[str, Site], turns: int) -> None:
         self._answers, self._sites = answers_of(outcome, sites), sites
         self._spans = transactions(self._answers, sites)
         self._head = self._answers[self._spans[-1].start].site if len(self._spans) > 1 else None
-        self._count_is_fixed = count_is_fixed
+        self._turns = turns
         self.start = Left(Kept.all(len(self._spans)))
         self._failures = {self.start: outcome}
-        self._bounds = _Extent(SPARE_DRAWS, _extent(outcome, ()).time if count_is_fixed else inf)
+        self._bounds = _Extent(SPARE_DRAWS, _extent(outcome, ()).time if turns else inf)
 
     def size(self, state: Left) -> int:
         return len(state.transactions)
@@ -73,7 +74,9 @@ class Draws(Parts[Left]):
         return True
 
     def refine(self, lens: Lens[Left]) -> None:
-        self._drop_transactions(lens, lens.state._replace(padded=self._count_is_fixed))
+        if self._turns and lens.state == self.start:
+            self._close_in(lens)
+        self._drop_transactions(lens, lens.state._replace(padded=self._turns > 0))
         # A smaller value is not simpler if it makes the test longer.
         best = self._failures[lens.state]
         fed = lens.state != self.start
@@ -93,6 +96,23 @@ class Draws(Parts[Left]):
             yield from _rows(drawn[start:stop], self._sites, number)
         if rest := len(spans[shown:]):
             yield Difference(ANSWER, f"then  {rest:,} more, each at its simplest", shown)
+
+    def _close_in(self, lens: Lens[Left]) -> None:
+        """Find the last transaction that matters, then try only the few before it.
+
+        A bench that draws in each cycle has a state that every transaction bears on, so few can
+        go alone. But some short stretch often brings it to the same state as the long one did.
+        """
+        count = len(self._spans)
+
+        def first(stop: int) -> Left:
+            return self.start if stop == count else Left(Kept.all(stop), padded=True)
+
+        stop = lens.lower(count, first)
+        for length in _STRETCHES:
+            stretch = Kept.of(range(max(stop - length, 0), stop))
+            if length >= stop or lens.attempt(Left(stretch, padded=True)):
+                return
 
     def _drop_transactions(self, lens: Lens[Left], like: Left) -> None:
         before = lens.state
@@ -135,7 +155,7 @@ class Draws(Parts[Left]):
     def _answer(self, index: int, state: Left) -> Answer:
         answer = self._answers[index]
         if index in state.simplest:
-            return replace(answer, value=answer.simplest)
+            return _simplest(answer)
         return replace(answer, value=dict(state.values).get(index, answer.value))
 
     def _fed(self, state: Left) -> Iterator[Answer]:
@@ -143,11 +163,17 @@ class Draws(Parts[Left]):
         for start, stop in state.transactions.runs():
             for index in range(self._spans[start].start, self._spans[stop - 1].stop):
                 yield self._answer(index, state) if index in changed else self._answers[index]
-        for number, span in enumerate(self._spans if state.padded else ()):
-            if number not in state.transactions:
-                yield from (
-                    replace(a, value=a.simplest) for a in self._answers[span.start : span.stop]
-                )
+        if state.padded:
+            yield from self._padding(state.transactions)
+
+    def _padding(self, kept: Kept) -> Iterator[Answer]:
+        for number, span in enumerate(self._spans):
+            if number not in kept:
+                yield from map(_simplest, self._answers[span.start : span.stop])
+        # A call that was made only now and then may be made in each of the simplest transactions.
+        last = {answer.site: answer for answer in self._answers}
+        for site, count in Counter(answer.site for answer in self._answers).items():
+            yield from [_simplest(last[site])] * (self._turns - count)
 
 
 class DrawSwaps(Parts[Kept]):
@@ -203,20 +229,27 @@ def answers_of(outcome: Outcome, sites: Mapping[str, Site]) -> list[Answer]:
     return read_drawn(outcome.drawn.read_bytes(), sites) if outcome.drawn else []
 
 
-def draws_a_fixed_count(
+def fixed_turns(
     answers: Sequence[Answer], sites: Mapping[str, Site], run: Callable[[bytes], Outcome]
-) -> bool:
-    """Whether a run that is fed one transaction less makes up for just that one."""
+) -> int:
+    """How many turns the bench's loop makes whatever it is fed; 0 if that depends.
+
+    It does not depend if a run that is fed one transaction less makes up for just that one.
+    """
     spans = transactions(answers, sites)
     if len(spans) <= _MOST_ROWS:
-        return False
-    head, dropped = answers[spans[1].start].site, spans[1]
-    outcome = run(feed([*answers[: dropped.start], *answers[dropped.stop :]]))
-    counts = {
-        sum(answer.site == head for answer in drawn)
-        for drawn in (answers, answers_of(outcome, sites))
-    }
-    return len(counts) == 1
+        return 0
+    start, stop = spans[1].start, spans[1].stop
+    outcome = run(feed([*answers[:start], *answers[stop:]]))
+    before = Counter(answer.site for answer in answers)
+    after = Counter(answer.site for answer in answers_of(outcome, sites))
+    dropped = [answer.site for answer in answers[start:stop]]
+    loops = (dropped[0], max(dropped, key=before.__getitem__))
+    return next((before[site] for site in loops if before[site] == after[site]), 0)
+
+
+def _simplest(answer: Answer) -> Answer:
+    return replace(answer, value=answer.simplest)
 
 
 def _rows(

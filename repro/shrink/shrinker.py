@@ -76,6 +76,11 @@ class Lens(Generic[State]):
     def drop(self, kept: Kept, to_state: Callable[[Kept], State], **hints: Any) -> Kept:
         return drop_parts(self._problem, kept, self._rebuilding(to_state), **hints)
 
+    def attempt(self, state: State) -> bool:
+        """Take a smaller state if it fails."""
+        before = self.state
+        return not self.drop(Kept.all(1), lambda kept: before if kept else state)
+
     def lower(self, value: int, to_state: Callable[[int], State]) -> int:
         return lower_number(self._problem, value, self._rebuilding(to_state))
 

@@ -86,18 +86,19 @@ def test_a_bench_that_draws_everything_first_fails_sooner_too(project):
 
 
 def test_a_bench_that_goes_on_past_its_error_fails_sooner_too(project):
-    bench = """module t; integer i, x, y, last = 0;
-      initial for (i = 0; i < 60; i = i + 1) begin
-        #10 x = $urandom_range(1, 0);
-        if (x == 0) y = $urandom_range(1, 0);
-        if (x == 0 && i % 2 == 0) last = y ? last + 1 : 0;
-        if (last == 2) $error("two in a row");
+    bench = """module t; integer i, x, y;
+      initial for (i = 0; i < 99; i = i + 1) begin
+        #10 x = $urandom_range(3, 0);
+        if (x == 0) y = $urandom_range(3, 0);
+        if (x == 0 && y == 2) $error("lost");
       end
     endmodule"""
     project.write("t.v", bench)
     project.commit()
     record = project.record_shell("iverilog -g2012 t.v && ./a.out")
-    assert "Time: 30 " in project.repro("shrink", record, "--json").json["after"]["signature"]
+    result = project.repro("shrink", record, "--json", "-j", 1, "--max-runs", 40).json
+    assert "Time: 270 " in result["before"]["signature"]
+    assert re.search(r"Time: [1-5]0 ", result["after"]["signature"])
 
 
 def test_two_seeds_differ_in_the_answers_that_the_failure_needs(project):

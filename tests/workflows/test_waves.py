@@ -11,15 +11,16 @@ def signals_in(file):
 
 
 @pytest.mark.parametrize(
-    ("simulator", "name"), [("icarus", "w.fst"), ("icarus", "w.vcd"), ("verilator", "w.fst")]
+    ("simulator", "names"), [("icarus", ["w.fst", "w.vcd"]), ("verilator", ["w.fst"])]
 )
-def test_waves_come_with_no_help_from_the_project(example, simulator, name):
+def test_waves_come_with_no_help_from_the_project(example, simulator, names):
     example.break_with("off-by-one")
     record = example.record("--image", FULL, "tb/run.sh", "smoke", "1", simulator)
-    done = example.assert_reproduces(record, "--waves", name)
-    assert f"Waves: {name}" in done.out
-    assert "own format" not in done.err
-    assert "left_q" in signals_in(example / name)
+    for name in names:
+        done = example.assert_reproduces(record, "--waves", name)
+        assert f"Waves: {name}" in done.out
+        assert "own format" not in done.err
+        assert "left_q" in signals_in(example / name)
 
 
 @pytest.mark.parametrize(("simulator", "name"), [("icarus", "w.fst"), ("verilator", "w.vcd")])

@@ -9,7 +9,7 @@ from repro.answers import Answer
 from repro.errors import UsageError
 from repro.model import Edits, Outcome
 from repro.runner import Manner
-from repro.shrink.draws import Draws, answers_of, draws_a_fixed_count
+from repro.shrink.draws import Draws, answers_of, fixed_turns
 from repro.shrink.files import Patch, Stimulus
 from repro.shrink.search import Result
 from repro.shrink.settings import Settings
@@ -67,12 +67,12 @@ def _shrink_draws(search: Search) -> None:
         manner = Manner(collect=(), most_draws=2 * len(answers))
         return search.probes.run(replace(logging, feed=feed), manner)
 
-    count_is_fixed = draws_a_fixed_count(answers, sites, run_with)
+    turns = fixed_turns(answers, sites, run_with)
     if search.goal.good is None:
         search.notes.append(LEGALITY_UNCHECKED)
     # Watching the draws costs a little, which only a long run repays.
-    ends_early = tapped.seconds > _LONG_RUN_SECONDS and not count_is_fixed
-    search.add_stage(logging, [Draws(tapped, sites, count_is_fixed)], first, ends_early)
+    ends_early = tapped.seconds > _LONG_RUN_SECONDS and not turns
+    search.add_stage(logging, [Draws(tapped, sites, turns)], first, ends_early)
     search.run_stage()
 
 
