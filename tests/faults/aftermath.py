@@ -5,6 +5,7 @@ import random
 
 from repro.workflows.session import Session
 from repro.workflows.show import open_record
+from tests.support import containers_of
 
 ROUNDS = int(os.environ.get("REPRO_FAULT_ROUNDS", "1"))
 
@@ -22,6 +23,11 @@ def whole_records(folder):
     paths = [path for path in folder.glob("[!.]*") if not path.name.startswith(("images", "last"))]
     with Session() as session:
         return {path: open_record(session, path).record.outcome.signature for path in paths}
+
+
+def containers_left(engine, process):
+    """Docker 20 can go on listing a container as being removed long after it has gone."""
+    return [each for each in containers_of(engine, process) if each["State"] != "removing"]
 
 
 def partial_files(folder):

@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-from tests.faults.aftermath import partial_files, rounds, whole_records
+from tests.faults.aftermath import containers_left, partial_files, rounds, whole_records
 from tests.private_engines import filled, small_disk
-from tests.support import REPRO, containers_of
+from tests.support import REPRO
 
 NO_ROOM = "No space left on device"
 WRITES_A_MEGABYTE = ("sh", "-c", "head -c 1M /dev/urandom >out.log; echo FAIL")
@@ -47,7 +47,7 @@ def test_a_full_disk_for_repros_own_files_gives_no_verdict(project, engine, disk
         assert process.returncode == 128, said
         assert NO_ROOM in said
         assert str(disk) in said
-        assert not containers_of(engine, process)
+        assert not containers_left(engine, process)
     assert not project.records()
     assert not partial_files(disk)
 

@@ -12,8 +12,8 @@ import pytest
 from docker.errors import APIError
 
 from repro import machine
-from tests.faults.aftermath import partial_files, rounds, whole_records
-from tests.support import containers_of, wait_until
+from tests.faults.aftermath import containers_left, partial_files, rounds, whole_records
+from tests.support import wait_until
 
 BENCH = 'head -c 3000000 /dev/urandom >out.log; grep -q fire "$1" && echo FAIL boom'
 # The arguments, and the status of a run that is left alone.
@@ -43,7 +43,7 @@ def kill_after(seconds, stop, project, arguments):
 
 
 def none_runs(engine, process):
-    return all(each["State"] != "running" for each in containers_of(engine, process))
+    return all(each["State"] != "running" for each in containers_left(engine, process))
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -64,7 +64,7 @@ def test_a_kill_at_any_moment_harms_nothing(project, engine, command):
         for stop in (signal.SIGKILL, signal.SIGINT, signal.SIGTERM):
             process, said = kill_after(draw.uniform(0, usual_seconds), stop, project, arguments)
             wait_until(lambda: none_runs(engine, process), "its containers to stop")  # noqa: B023
-            stopped = containers_of(engine, process)
+            stopped = containers_left(engine, process)
             for container in stopped:
                 with suppress(APIError):  # it was killed while it waited for this very removal
                     engine.api.remove_container(container, v=True, force=True)

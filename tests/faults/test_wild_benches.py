@@ -14,7 +14,8 @@ from repro.workflows.record import record
 from repro.workflows.replay import replay
 from repro.workflows.session import Session
 from repro.workflows.show import Opened, open_record
-from tests.support import ICARUS, containers_of
+from tests.faults.aftermath import containers_left
+from tests.support import ICARUS
 
 
 class ThisProcess:
@@ -30,9 +31,9 @@ def run(project, engine):
         with Session() as session:
             return record(session, ("bash", "-c", script), settings, cwd=project.path).record
 
-    before = containers_of(engine, ThisProcess)
+    before = containers_left(engine, ThisProcess)
     yield run
-    assert len(containers_of(engine, ThisProcess)) <= len(before)
+    assert len(containers_left(engine, ThisProcess)) <= len(before)
 
 
 @pytest.mark.parametrize(
