@@ -145,6 +145,8 @@ class Project:
 
 def containers_of(engine, process):
     listed = engine.api.containers(all=True, filters={"label": "repro.owner"})
+    # Docker 20.10 can go on listing a container that it has removed.
+    listed = [each for each in listed if each["State"] != "removing"]
     return [each for each in listed if each["Labels"]["repro.owner"].startswith(f"{process.pid}@")]
 
 
@@ -167,6 +169,6 @@ def wait_for_a_process(engine, process, command):
 
     def runs_it(container):
         with suppress(docker.errors.APIError):
-            return any(row[-1] == command for row in engine.api.top(container)["Processes"])
+            return any(row[-1] == command for row in engine.api.top(container)["Processes"] or ())
 
     wait_until(lambda: any(map(runs_it, containers_of(engine, process))), command)

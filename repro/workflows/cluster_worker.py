@@ -162,7 +162,8 @@ def _run(host: _Host, order: Order, address: str) -> Ran | Lacks:
             if saved_images.on_this_machine(image).exists():
                 raise EngineError(str(error)) from error
             return Lacks(address, image.identity, is_image=True)
-    recipe = replace(order.recipe, worktree=replace(tree, archive=host.folder / tree.sha256))
+    here = replace(tree, archive=host.folder / tree.sha256, shortcut=None)
+    recipe = replace(order.recipe, worktree=here)
     outcome = host.farm.run(recipe, order.manner._replace(cancelled=host.cancelled[order.name]))
     artifacts = {name: _packed(file) for name, file in outcome.artifacts.items()}
     drawn = _packed(outcome.drawn) if outcome.drawn else None

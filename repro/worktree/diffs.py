@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +14,6 @@ from repro.worktree.git import NO_CONFIGURATION, fields, git
 from repro.worktree.tree import Tree, read_files, write_files
 
 _FILE_START = re.compile(rb"^(?=diff --git )", re.MULTILINE)
-_HUNK_START = re.compile(rb"^(?=@@ -\d)", re.MULTILINE)
 _RANGES = re.compile(rb"^diff --git a/(\d+) |^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.M)
 
 
@@ -28,10 +27,6 @@ class Hunk(NamedTuple):
 class FilePatch(NamedTuple):
     path: str
     text: bytes
-
-    def hunk_by_hunk(self) -> list[bytes]:
-        header, *hunks = _HUNK_START.split(self.text)
-        return [header + hunk for hunk in hunks] or [header]
 
 
 def diff_folders(folder: Path, *options: str) -> bytes:
@@ -90,28 +85,6 @@ def committed_files(tree: Tree, patch: Path | None, scratch: Path) -> Edits:
     """The edits that take a record's uncommitted change out of its worktree again."""
     patches = split(patch.read_bytes(), scratch) if patch else []
     return applied(patches, tree.read({each.path for each in patches}), scratch, "--reverse")
-
-
-def merged(patches: Sequence[FilePatch], files: Mapping[str, File | None], scratch: Path) -> Edits:
-    """The files with each hunk that they do not have already. Raises `PatchError` at a conflict."""
-    with _folder(scratch) as folder:
-        write_files(files, folder)
-        for patch in patches:
-            for hunk in patch.hunk_by_hunk():
-                if not any(_is_there_or_goes_in(folder, hunk, lines) for lines in (3, 1)):
-                    place = re.search(rb"^@@ -(\d+)", hunk, re.MULTILINE)
-                    raise PatchError(patch.path + (f":{int(place[1])}" if place else ""))
-        return dict.fromkeys(files) | read_files(folder)
-
-
-def _is_there_or_goes_in(folder: Path, hunk: bytes, context_lines: int) -> bool:
-    for way in (("--reverse", "--check"), ()):
-        try:
-            _apply(folder, hunk, f"-C{context_lines}", *way)
-        except PatchError:
-            continue
-        return True
-    return False
 
 
 def _apply(folder: Path, patch: bytes, *options: str) -> bytes:

@@ -72,6 +72,7 @@ tb.mon ERROR: bad beat
 MISMATCH at 5: 12 vs 13
 Mismatch at address 5
 Data mismatch: 12 vs 13
+Read data mismatch during iteration 2 at address 0000f1a0
 Time 50: Mismatch! got 12
 Signature check failed at 0010: mem=1 ref=2
 Failed test case: 3
