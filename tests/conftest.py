@@ -9,6 +9,10 @@ from repro.errors import EngineError
 from tests import private_engines
 from tests.support import ICARUS, ROOT, Project
 
+_NOT_FOR_THE_TESTS = """
+    GITHUB_ACTIONS PYTHONDONTWRITEBYTECODE PYTHONPATH PYTEST_ADDOPTS DUMP XRAND SEED SIM WAVES
+"""
+
 
 @pytest.fixture(scope="session", autouse=True)
 def _own_home(tmp_path_factory):
@@ -19,7 +23,7 @@ def _own_home(tmp_path_factory):
         patch.setenv("REPRO_HOME", str(shared / "repro-home"))
         patch.setenv("REPRO_BASE", os.environ.get("REPRO_BASE", "bootstrap"))
         patch.setenv("GIT_CONFIG_GLOBAL", str(ROOT / "tests/gitconfig"))
-        for name in ("GITHUB_ACTIONS", "PYTHONDONTWRITEBYTECODE", "DUMP", "XRAND"):
+        for name in _NOT_FOR_THE_TESTS.split():
             patch.delenv(name, raising=False)
         yield
 
