@@ -67,7 +67,7 @@ def verilator(project: Path, scratch: Path) -> Iterator[Row]:
     ccache = {"OBJCACHE": "ccache", "CCACHE_DIR": str(scratch / "ccache"), "CCACHE_NOHASHDIR": "1"}
     native(**ccache)
     cold, warm, first, second = side_by_side(
-        native,
+        lambda: native(OBJCACHE=""),  # some builds of Verilator use ccache unless told not to
         lambda: native(**ccache),
         lambda: run(REPRO, "replay", "--fresh", plain),
         lambda: run(REPRO, "replay", built),

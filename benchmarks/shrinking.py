@@ -5,6 +5,7 @@ import math
 import random
 import re
 import shlex
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -78,35 +79,57 @@ def make_trace(seed: int, count: int) -> str:
         )
 
     lines = [line() for _ in range(count)]
-    lines[count * 2 // 5], lines[count * 4 // 5] = "dma 100 505 16", "read 515"
+    lines[count * 4 // 5] = "dma 100 505 16"
     return "".join(f"{each}\n" for each in lines)
 
 
-def stimulus(project: Path, scratch: Path) -> Iterator[Row]:
-    text = make_trace(seed=7, count=2000)
-    (project / INPUT).write_text(text)
-    command = ("tb/run.sh", "trace", "1", f"+trace={INPUT}")
-    kept = record(project, *command)
-    ours, result = shrink(kept, "--lines", INPUT, "--stop", r"after (\d+) trace", "-j", JOBS)
+def make_lock_trace(seed: int, count: int) -> str:
+    """For locks.v, with the four lines that it needs scattered among their like."""
+    draw, verbs = random.Random(seed), ("lock", "write", "unlock", "read")
+    others = [index for index in range(16) if index != 5]
+    steps = [(draw.choice(verbs), draw.choice(others)) for _ in range(count)]
+    for place, verb in zip(sorted(draw.sample(range(count), 4)), verbs, strict=True):
+        steps[place] = verb, 5
+    return "".join(f"{verb} {index} {draw.getrandbits(32):08x}\n" for verb, index in steps)
 
-    run(*docker_run(project, "tb/build.sh"))  # so that the peers need not build for each test
+
+def stimulus(
+    project: Path, text: str, build: str, command: list[str], failure: str
+) -> Iterator[Row]:
+    """The peers get the bench built beforehand, and a `docker run` of it as their test."""
+    (project / INPUT).write_text(text)
+    kept = record(project, "sh", "-c", f"{build} && {shlex.join(command)} +trace={INPUT}")
+    ours, result = shrink(kept, "--lines", INPUT, "--stop", r"after (\d+) trace", "-j", JOBS)
+    lines_left = sum(each["kind"] == "stimulus" for each in result["needed"])
+    without_stop, _ = shrink(kept, "--lines", INPUT, "-j", JOBS)
+
+    run(*docker_run(project, "sh", "-c", build))
+    test = shlex.join(map(str, docker_run(project, *command, "+trace=/in.trace")))
+    mount = f'--volume "$(realpath "${{1:-{INPUT}}}")":/in.trace'
+    script = f"#!/bin/sh\n{test.replace('--workdir', f'{mount} --workdir')} | grep -q '{failure}'\n"
     times = {}
-    for name, (output, words) in peers(scratch, JOBS).items():
-        folder = scratch / name
+    for name, (output, words) in peers(project.parent, JOBS).items():
+        folder = project.with_name(f"{project.name}-{name}")
         folder.mkdir()
         (folder / INPUT).write_text(text)
-        test = shlex.join(map(str, docker_run(project, *command[:3], "+trace=/in.trace")))
-        mounted = test.replace(
-            " --workdir", f' --volume "$(realpath "${{1:-{INPUT}}}")":/in.trace --workdir'
-        )
-        (folder / "test.sh").write_text(f"#!/bin/sh\n{mounted} | grep -q SCOREBOARD\n")
+        (folder / "test.sh").write_text(script)
         (folder / "test.sh").chmod(0o755)
         times[name] = seconds(lambda words=words, folder=folder: run(*words, cwd=folder))
-        assert len(result["needed"]) <= len((folder / output).read_text().splitlines())
+        assert lines_left <= len((folder / output).read_text().splitlines())
     faster = min(times, key=times.__getitem__)
-    yield Row(
-        f"`shrink` of a 2,000-line Icarus trace, {JOBS} jobs", ours, faster, times[faster], 1 / 4
-    )
+    title = f"`shrink` of an Icarus trace from 2,000 lines to {lines_left}, {JOBS} jobs"
+    yield Row(title, ours, faster, times[faster], 1 / 4)
+    yield Row("the same without `--stop`", without_stop, faster, times[faster])
+
+
+def traces(scratch: Path) -> Iterator[Row]:
+    project, command = example(scratch / "dma", "lost-carry"), ["tb/run.sh", "trace", "1"]
+    yield from stimulus(project, make_trace(7, 2000), "tb/build.sh", command, "written by DMA")
+    project = example(scratch / "locks")
+    shutil.copy(Path(__file__).with_name("locks.v"), project)
+    commit_all(project)
+    text = make_lock_trace(7, 2000)
+    yield from stimulus(project, text, "iverilog locks.v", ["vvp", "a.out"], "SCOREBOARD")
 
 
 def draws(project: Path) -> Iterator[Row]:
@@ -163,7 +186,7 @@ def growth(project: Path) -> Iterator[Row]:
 
 def measure(scratch: Path) -> Iterator[Row]:
     yield from differences(example(scratch / "differences"))
-    yield from stimulus(example(scratch / "stimulus", "lost-carry"), scratch)
+    yield from traces(scratch)
     yield from draws(example(scratch / "draws", "lost-carry"))
     for files in (25, 20_000):
         yield from probe_overhead(example(scratch / f"overhead-{files}"), files)

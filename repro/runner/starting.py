@@ -90,7 +90,8 @@ class Starter:
                     self._discard(unwanted)
             if not (known and self._ahead):
                 return None
-            while len(spares) <= self._ahead:
+            # One more than is taken, so that they do not all compete with the one that is wanted.
+            for _ in range(min(self._ahead + 1 - len(spares), 2)):
                 spares.append(self._starting.submit(self._open, start))
             return spares.popleft()
 

@@ -16,7 +16,7 @@ from repro.triage.times import time_in
 
 ANSWER = "answer"
 _PROBES_FOR_POLISH = 90  # past so many runs, values are no longer lowered bit by bit
-_WIDEST_TO_LOWER = 2**16  # wider ones are data, and one pattern is as good as another
+_WIDEST_TO_LOWER = 2**8  # wider ones are addresses or data, of which one is as simple as another
 SPARE_DRAWS = 32  # a changed value may lead to a call, or a retry, that was not made before
 _STRETCHES = (1, 2, 3, *range(4, 41, 2))  # of transactions
 _MOST_ROWS = 12  # of one transaction in the table

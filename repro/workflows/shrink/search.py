@@ -28,6 +28,7 @@ from repro.worktree.tree import Tree
 
 _OPENING_RUNS = 2  # one alone would miss half of the failures that come every other time
 _OPENING_RUNS_IF_SUSPECT = 5  # of a record that a replay has once failed to reproduce
+_SHORT_RUN_SECONDS = 0.5
 _SECONDS_TO_SAVE = 1.0
 _MOST_SPARE_SECONDS = 30
 
@@ -50,6 +51,9 @@ class Search:
         stop, on_good_design = goal.stop_pattern(), self._good_design()
         farm = open_farm(session, where)
         farm.add_image(record.recipe.image, opened.stored)
+        # Beside runs this short, starting their containers leaves no core idle for guesses.
+        guesses_pay = where.jobs or where.cluster or record.outcome.seconds > _SHORT_RUN_SECONDS
+        self._jobs = farm.jobs if guesses_pay else max(farm.jobs // 2, 1)
         self.budget = Budget(goal.max_runs, goal.max_seconds)
         self.probes = Probes(
             farm,
@@ -112,7 +116,7 @@ class Search:
             runs, seconds = wording.plural(self.budget.runs, "run"), self.budget.seconds
             observer.detail(f"{wording.plural(stage.size, 'part')} left, {runs}, {seconds:.0f} s")
 
-        stage.run(self.budget, self.probes.farm.jobs, tell)
+        stage.run(self.budget, self._jobs, tell)
 
     def needed(self) -> list[Difference]:
         return [difference for stage in self.stages for difference in stage.needed]
