@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.harness import REPRO, Row, example, run, seconds
+from benchmarks.harness import REPRO, Row, docker_run, example, run, seconds
 
 SEEDS = 100
 
@@ -45,4 +45,9 @@ def measure(scratch: Path) -> Iterator[Row]:
         "a native build and `xargs -P`",
         native,
         1.25,
+    )
+    # The host's Verilator may be of another version than the image's, and of another speed.
+    whole = docker_run(project, "sh", "-c", f"tb/build.sh verilator && {each}")
+    yield Row(
+        "the same", ours, "that in one container of the image", seconds(lambda: run(*whole)), 1.25
     )

@@ -96,7 +96,7 @@ def parse(data: bytes, shown_as: str) -> Config:
         raise ConfigError(f"{shown_as} is not UTF-8 text: {error}", "Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         quoting = r"Write a pattern in single quotes, such as '^ERROR \d+'."
-        raise ConfigError(f"{shown_as}: {error}", *[quoting] * ("\\" in str(error))) from None
+        raise ConfigError(f"{shown_as}: {error}", *[quoting] * ("escape" in str(error))) from None
     except (ValueError, OverflowError, RecursionError, UsageError) as error:  # of both libraries
         raise ConfigError(f"{shown_as}: {error}".replace("`$.", "`")) from None
 

@@ -25,8 +25,8 @@ _MENTION = re.compile(
     rb"rand|Random|choice|shuffle|sample|uniform|variate|gauss|secrets|triangular"
 )
 _FOREIGN = re.compile(
-    _NOT_CODE + rb"|\b((?:(?:np|numpy)\.random\.(?!seed)\w+|default_rng|urandom|secrets\.\w+"
-    rb"|torch\.rand\w*)\s*\(|from\s+numpy(?:\.random\s+import|\s+import\s+random)\b)"
+    _NOT_CODE + rb"|\b((?:(?:np|numpy)\.random\.(?!seed)\w+|default_rng|urandom"
+    rb"|secrets\.(?:rand|choice|token_)\w*|torch\.rand\w*)\s*\(|from\s+numpy(?:\.random\s+import|\s+import\s+random)\b)"
 )
 _RANDOM_OWNER = re.compile(r"(?i)rand|rng|rnd")
 _FOREIGN_OWNER = re.compile(r"(np|numpy|torch|secrets)\b")
