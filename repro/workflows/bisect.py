@@ -16,7 +16,7 @@ from repro.shrink.sameness import Sameness
 from repro.shrink.search import Budget, Kept, LimitReached, Result, first_bad
 from repro.shrink.shrinker import Seen, Shrinker
 from repro.workflows.diff import file_parts
-from repro.workflows.farm import Where, discard, open_farm
+from repro.workflows.farm import HERE, Where, discard, open_farm
 from repro.workflows.probing import Probes, why_stopped
 from repro.workflows.replay import check_granted, patient_recipe
 from repro.workflows.results import Bisection, Suspect
@@ -27,7 +27,6 @@ from repro.workflows.tapping import Tapper
 from repro.worktree import diffs, revision
 from repro.worktree.tree import Tree
 
-_HERE = Where()
 _MOST_NAMED = 100
 
 
@@ -35,7 +34,7 @@ def bisect(
     session: Session,
     opened: Opened,
     good: str,
-    where: Where = _HERE,
+    where: Where = HERE,
     *,
     budget: Budget | None = None,
     match: str | None = None,

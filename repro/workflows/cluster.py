@@ -17,13 +17,12 @@ from repro import __version__
 from repro.errors import Cancelled, EngineError, UsageError
 from repro.judge import edition
 from repro.model import Grants, Image, Outcome, Recipe
-from repro.records import saved_images
 from repro.records.places import Place
 from repro.records.stored import StoredRecord
 from repro.runner import Manner
 from repro.streams import CHUNK
 from repro.workflows import cluster_worker as worker
-from repro.workflows.image import exact_image, save_image
+from repro.workflows.image import image_file
 from repro.workflows.session import Session
 
 _PIECE = 32 * CHUNK
@@ -127,8 +126,4 @@ class ClusterFarm:
                 self._delivered.add(key)
 
     def _image_file(self, image: Image) -> Place:
-        stored = self._found_with[image.identity]
-        place = stored.place if stored else None
-        if not saved_images.find(image, place):
-            save_image(self._session, image, exact_image(self._session, image, stored))
-        return saved_images.find(image, place)[0]
+        return image_file(self._session, image, self._found_with[image.identity])

@@ -28,6 +28,9 @@ class Where(NamedTuple):
     cluster: str | None = None  # the address of a Dask scheduler
 
 
+HERE = Where()
+
+
 class Farm(Protocol):
     jobs: int
 

@@ -13,6 +13,7 @@ from repro.errors import ImageError, RecordError, UsageError
 from repro.model import Image
 from repro.observer import counted
 from repro.records import saved_images
+from repro.records.places import Place
 from repro.records.stored import StoredRecord
 from repro.runner.tools import image_tools
 from repro.workflows.session import Session
@@ -115,6 +116,14 @@ def save_image(session: Session, image: Image, local: LocalImage) -> None:
             yield from counted(transfer.save(session.engine, local), step)
 
     saved_images.save_once(image, archive)
+
+
+def image_file(session: Session, image: Image, stored: StoredRecord | None) -> Place:
+    """A saved copy of that very image, made now if there is none."""
+    place = stored.place if stored else None
+    if not saved_images.find(image, place):
+        save_image(session, image, exact_image(session, image, stored))
+    return saved_images.find(image, place)[0]
 
 
 def push_image(session: Session, local: LocalImage, name: str) -> str:

@@ -9,11 +9,10 @@ from repro import machine
 from repro.errors import EngineError, ImageError, UsageError
 from repro.model import Image
 from repro.records import manifest as layout
-from repro.records import saved_images
 from repro.records.pack import write_pack
 from repro.records.places import Place
 from repro.records.stored import StoredRecord
-from repro.workflows.image import exact_image, find_pull_references, save_image
+from repro.workflows.image import find_pull_references, image_file
 from repro.workflows.results import Pack, PackedImage
 from repro.workflows.session import Session
 from repro.workflows.show import stored_records
@@ -57,15 +56,13 @@ def _as_of_today(session: Session, image: Image) -> Image:
 
 
 def _saved(session: Session, image: Image, record: StoredRecord) -> Place:
-    if not saved_images.find(image, record.place):
-        try:
-            save_image(session, image, exact_image(session, image, record))
-        except ImageError as error:
-            raise ImageError(
-                f"the image {image.name} of {record.path} is not on this machine",
-                "Pack it on the machine that recorded it, or leave the image out with --no-image.",
-            ) from error
-    return saved_images.find(image, record.place)[0]
+    try:
+        return image_file(session, image, record)
+    except ImageError as error:
+        raise ImageError(
+            f"the image {image.name} of {record.path} is not on this machine",
+            "Pack it on the machine that recorded it, or leave the image out with --no-image.",
+        ) from error
 
 
 def _contents(path: Path, records: list[StoredRecord], images: tuple[PackedImage, ...]) -> Pack:

@@ -16,7 +16,7 @@ from repro.records import folder as records
 from repro.runner import Manner
 from repro.workflows.advice import advise
 from repro.workflows.capture import Capture, capture
-from repro.workflows.farm import Farm, Where, as_they_finish, discard, open_farm
+from repro.workflows.farm import HERE, Farm, Where, as_they_finish, discard, open_farm
 from repro.workflows.group import group_records
 from repro.workflows.image import project_image
 from repro.workflows.regression_results import SeedRun, Sweep
@@ -27,7 +27,6 @@ from repro.workflows.session import Session
 from repro.workflows.storing import is_worth_keeping, store
 
 PLACEHOLDER = "{seed}"
-_HERE = Where()
 
 
 def sweep(
@@ -35,7 +34,7 @@ def sweep(
     command: Sequence[str],
     seeds: Seeds,
     config: Config,
-    where: Where = _HERE,
+    where: Where = HERE,
     max_failures: int | None = None,
     cwd: Path | None = None,
 ) -> Sweep:

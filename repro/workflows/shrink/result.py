@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from repro.answers import feed
 from repro.model import Edits, File, Findings, Origin, Outcome, Recipe, Record
+from repro.records.manifest import PATCH
 from repro.shrink.draws import answers_of
 from repro.workflows.shrink.search import Search
 from repro.worktree.diffs import make_patch
@@ -66,5 +67,5 @@ def _patch(old: Edits, new: Edits, folder: Path) -> Path | None:
     text = make_patch({path: old[path] for path in small}, {p: new[p] for p in small}, folder)
     if not text:
         return None
-    (folder / "local.patch").write_bytes(text)
-    return folder / "local.patch"
+    (folder / PATCH).write_bytes(text)
+    return folder / PATCH

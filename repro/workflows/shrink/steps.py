@@ -9,7 +9,7 @@ from repro.errors import EngineError, ReplayError, ShrinkError
 from repro.model import Record
 from repro.runner import Manner
 from repro.shrink.search import LimitReached, Result
-from repro.workflows.farm import Where
+from repro.workflows.farm import HERE, Where
 from repro.workflows.probing import why_stopped
 from repro.workflows.replay import patient_recipe
 from repro.workflows.results import Shrunk
@@ -23,15 +23,13 @@ from repro.workflows.shrink.search import Search
 from repro.workflows.storing import store
 from repro.worktree.diffs import committed_files
 
-_HERE = Where()
-
 
 def shrink(
     session: Session,
     opened: Opened,
     goal: Goal,
     folder: Path,
-    where: Where = _HERE,
+    where: Where = HERE,
     cwd: Path | None = None,
 ) -> Shrunk:
     """Find what the failure needs, and store a record of no more than that in the folder.

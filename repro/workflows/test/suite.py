@@ -17,7 +17,7 @@ from repro.model import Image, Verdict, Worktree
 from repro.records import kept
 from repro.records.kept import KeptTest
 from repro.runner.prepared import build_key
-from repro.workflows.farm import Where, as_they_finish, open_farm
+from repro.workflows.farm import HERE, Where, as_they_finish, open_farm
 from repro.workflows.image import project_image
 from repro.workflows.keep import as_test
 from repro.workflows.regression_results import Standing, TestResult, TestRun
@@ -30,14 +30,12 @@ from repro.workflows.test.past import Past
 from repro.workflows.test.today import Stale, Today
 from repro.workflows.test.verdict import Examiner, Trial
 
-_HERE = Where()
-
 
 def run_tests(
     session: Session,
     paths: Sequence[Path],
     config: Config,
-    where: Where = _HERE,
+    where: Where = HERE,
     *,
     update: bool = False,
     cwd: Path | None = None,
