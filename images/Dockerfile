@@ -30,7 +30,12 @@ COPY --from=pip /opt/venv /opt/venv
 ENV PATH=/opt/venv/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin \
     OBJCACHE=ccache \
     CCACHE_DIR=/var/cache/ccache \
+    CCACHE_DEPEND=1 \
     CCACHE_NOHASHDIR=1 \
+    CCACHE_PREFIX=/usr/local/bin/with-precompiled-header \
     CCACHE_SLOPPINESS=locale
 COPY warm-up /tmp/warm-up
-RUN sh /tmp/warm-up/fill-ccache.sh && sh /tmp/warm-up/answer-cocotb-config.sh && rm -r /tmp/warm-up
+RUN sh /tmp/warm-up/precompile-headers.sh \
+ && sh /tmp/warm-up/fill-ccache.sh \
+ && sh /tmp/warm-up/answer-cocotb-config.sh \
+ && rm -r /tmp/warm-up
