@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from repro.streams import CHUNK
 
+TAR_END = bytes(2 * tarfile.BLOCKSIZE)
 _LARGEST_HEADER = 2**15  # with its extensions, which tarfile reads into memory whole
 
 
@@ -29,6 +30,7 @@ class Entry(NamedTuple):
     size: int = 0
     content: Iterable[bytes] = ()
     target: str = ""
+    at: int = 0  # where its content starts, in a tar that it was read from
 
 
 def file_entry(path: str, data: bytes, mode: int = 0o644, mtime: int = 0) -> Entry:
@@ -53,7 +55,8 @@ def entries_of(chunks: Iterable[bytes]) -> Iterator[Entry]:
         elif member.issym() or member.islnk():
             yield Entry(path, Kind(member.type), mode, mtime, target=member.linkname)
         elif member.isreg() and not member.issparse() and member.size >= 0:
-            yield Entry(path, Kind.FILE, mode, mtime, member.size, reader.exactly(member.size))
+            content = reader.exactly(member.size)
+            yield Entry(path, Kind.FILE, mode, mtime, member.size, content, at=member.offset_data)
         else:
             yield Entry(path, Kind.SPECIAL)
 
@@ -62,21 +65,25 @@ def _whole_seconds(mtime: float) -> int:
     return int(mtime) if 0 <= mtime < 2**32 else 0
 
 
-def tar_chunks(entries: Iterable[Entry], *, more_to_come: bool = False) -> Iterator[bytes]:
+def tar_chunks(entries: Iterable[Entry]) -> Iterator[bytes]:
     """A tar of the entries, all owned by root, in pieces that are worth a system call."""
     pending = bytearray()
     for entry in entries:
-        pending += _header(entry)
+        pending += header_of(entry)
         for chunk in entry.content:
             pending += chunk
             if len(pending) >= CHUNK:
                 yield bytes(pending)
                 pending.clear()
-        pending += bytes(-entry.size % tarfile.BLOCKSIZE)
-    yield bytes(pending + bytes(0 if more_to_come else 2 * tarfile.BLOCKSIZE))
+        pending += padding_of(entry)
+    yield bytes(pending + TAR_END)
 
 
-def _header(entry: Entry) -> bytes:
+def padding_of(entry: Entry) -> bytes:
+    return bytes(-entry.size % tarfile.BLOCKSIZE)
+
+
+def header_of(entry: Entry) -> bytes:
     info = tarfile.TarInfo(entry.path)
     info.type, info.linkname = entry.kind.value, entry.target
     info.mode, info.mtime, info.size = entry.mode, entry.mtime, entry.size

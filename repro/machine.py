@@ -40,6 +40,15 @@ def _folder(variable: str, default: str, name: str) -> Path:
     return folder
 
 
+def latest_first(folder: Path) -> list[Path]:
+    """The whole files of a cache, by their last use. Other processes may be deleting some."""
+    times = {}
+    for file in folder.glob("[!.]*"):
+        with suppress(FileNotFoundError):
+            times[file] = file.stat().st_mtime_ns
+    return sorted(times, key=times.__getitem__, reverse=True)
+
+
 def key_of(*parts: object) -> str:
     """A hash that is equal for equal values."""
     return hashlib.sha256(msgspec.msgpack.encode(parts, order="deterministic")).hexdigest()

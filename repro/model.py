@@ -66,20 +66,11 @@ class Worktree(Frozen, frozen=True):
     sha256: str
     files: int
     size: int
-    shortcut: "Shortcut | None" = None
 
     @property
     def is_large(self) -> bool:
         """Whether it takes longer to copy than a short test takes to run."""
         return self.files > 5_000 or self.size > 200 * 10**6
-
-
-class Shortcut(Frozen, frozen=True):
-    """Another way to the very same files: an earlier snapshot, and what has changed since."""
-
-    earlier: Worktree
-    changed: Path  # a .tar.zst
-    deleted: tuple[str, ...]
 
 
 class GitAnswers(Frozen, frozen=True):

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from repro.errors import UsageError
 
@@ -37,6 +37,10 @@ def shortened(text: str, most: int) -> str:
 def as_text(name: str) -> str:
     """A name from the operating system, less the bytes of it that are not UTF-8."""
     return os.fsencode(name).decode(errors="replace")
+
+
+def versions(tools: Mapping[str, str]) -> str:
+    return ", ".join(f"{tool} {version}" for tool, version in tools.items()) or "no known simulator"
 
 
 def some_of(names: Iterable[str], most: int = 5, between: str = ", ") -> str:

@@ -27,7 +27,7 @@ def build(
     """Build an image, unless it is there and up to date."""
     from repro.config import Config
     from repro.engine.building import our_name
-    from repro.report import text
+    from repro.wording import versions
     from repro.workflows.image import project_image
 
     if name and not file and not our_name(name):
@@ -39,7 +39,7 @@ def build(
     config = Config(dockerfile=str(file)) if file else settings(name and our_name(name))
     with open_session() as session:
         built, _ = project_image(session, config, update=True, afresh=afresh)
-    report(built, f"{built.name} is ready: {text.tools(built) or 'no known simulator'}", as_json)
+    report(built, f"{built.name} is ready: {versions(built.tools)}", as_json)
 
 
 @image.command()

@@ -8,7 +8,7 @@ from contextlib import closing
 
 import msgspec
 
-from repro.archive import Entry, Kind, entries_of, file_entry, tar_chunks
+from repro.archive import TAR_END, Entry, Kind, entries_of, file_entry, tar_chunks
 from repro.engine import images
 from repro.engine.connection import Engine, checked
 from repro.engine.images import LocalImage
@@ -17,7 +17,6 @@ from repro.model import Image
 from repro.streams import CHUNK
 
 _MANIFEST = "manifest.json"
-_TAR_END = bytes(2 * tarfile.BLOCKSIZE)
 # Every engine can load by the manifest alone, and these hold names too.
 _OTHER_INDEXES = ("index.json", "oci-layout", "repositories")
 
@@ -32,9 +31,9 @@ def save(engine: Engine, image: LocalImage) -> Iterator[bytes]:
     end = b""
     with closing(engine.download("save an image", f"images/{image.id}/get")) as archive:
         for chunk in archive:
-            end = (end + chunk[-len(_TAR_END) :])[-len(_TAR_END) :]
+            end = (end + chunk[-len(TAR_END) :])[-len(TAR_END) :]
             yield chunk
-    if end != _TAR_END:  # once it has begun, Docker tells of a fault only at the end of the body
+    if end != TAR_END:  # once it has begun, Docker tells of a fault only at the end of the body
         raise EngineError(f"the engine at {engine.address} broke off while it saved an image")
 
 

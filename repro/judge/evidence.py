@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from repro.judge.logtext import Line
 from repro.judge.patterns import built_in
 from repro.judge.project import ProjectRules
-from repro.judge.rulebook import Kind, Rule
+from repro.judge.rule_files import Kind, Rule
 from repro.judge.scan import FAILURES, Hit, Scanner, classify, lines_matching
 
 DECISIVE = (Kind.FAIL, Kind.ERROR, Kind.BUILD, Kind.LICENCE)

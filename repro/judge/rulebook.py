@@ -1,83 +1,12 @@
-"""The built-in rules: the files in `rules/`, read and put in order. See docs/verdicts.md."""
+"""The rules of all tools, put in order and compiled."""
 
-import re
-import tomllib
-from enum import StrEnum
 from functools import cache, cached_property
-from pathlib import Path
 
 import msgspec
 
 from repro.judge.logtext import Line
 from repro.judge.patterns import PatternSet, any_of, built_in
-from repro.model import Frozen
-
-_PATTERN_KEYS = {"match", "under", "detail", "before", "keep", "aftermath", "cause", "set_up"}
-
-
-class Kind(StrEnum):
-    """What a line says about its run."""
-
-    FAIL = "fail"  # a check failed, or a program crashed
-    WRAPPER = "wrapper"  # a runner's report of a failure, which the simulator's output follows
-    SUMMARY = "summary"  # a count or a list of failures that are told in full elsewhere
-    STATUS = "status"  # some step ended badly, for a reason that the line does not give
-    ERROR = "error"  # the design did not build, or the run could not be set up
-    BUILD = "build"  # the same, unless the run goes on to pass
-    LICENCE = "licence"  # the same, for want of a licence
-    HINT = "hint"  # the same, but only if a step ends right after it
-    NO_TESTS = "no-tests"  # an error, unless tests ran elsewhere
-    RAN = "ran"  # a framework ran at least one test
-    PASS = "pass"  # a bench says that it passed
-    BEGIN = "begin"  # a span of the log begins
-    EXCUSE = "excuse"  # the framework passed that span, whatever was printed in it
-    EXPECTED = "expected"  # the same, and results files may hold failures that were meant
-    QUOTE = "quote"  # source code is quoted from here
-    UNQUOTE = "unquote"  # to here
-    HARMLESS = "harmless"  # not a failure, whatever words it holds
-    FILLER = "filler"  # the same, and no sign that the run went on
-
-
-class Rule(Frozen, frozen=True):
-    kind: Kind
-    match: str
-    under: str = ""  # holds only for a run of lines directly under such a line
-    detail: str = ""  # the lines after it that belong to it
-    before: str = ""  # the lines before it that belong to it
-    keep: str = ""  # those of them that go in the signature, if not all
-    lines: int = 0  # or else, how many lines after it belong to it
-    aftermath: str = ""  # what the tool prints next as it stops
-    statuses: tuple[int, ...] | None = None  # the exit statuses that it can cause
-    cause: str = ""  # an earlier line that says more
-    set_up: str = ""  # a failure is an error if one of its lines matches this
-    span: str = ""
-    probe: bool = False  # a build error that a failure well after it shows to be harmless
-    generic: bool = False  # yields to every other rule, and to innocent phrases
-    tool: str = ""
-
-
-class Rewrite(Frozen, frozen=True):
-    match: str
-    to: str
-
-
-class SeedRule(Frozen, frozen=True):
-    match: str  # group 1 is the seed
-    env: tuple[str, ...] = ()
-    after: str = ""  # holds only just after such a line
-
-
-class RuleFile(Frozen, frozen=True):
-    rule: tuple[Rule, ...] = ()
-    innocent: tuple[str, ...] = ()
-    missing: tuple[str, ...] = ()
-    missing_module: tuple[str, ...] = ()
-    terminated: tuple[str, ...] = ()
-    seed_notice: tuple[str, ...] = ()
-    noise: tuple[Rewrite, ...] = ()
-    seed: tuple[SeedRule, ...] = ()
-    seed_property: tuple[SeedRule, ...] = ()
-    pin: tuple[Rewrite, ...] = ()
+from repro.judge.rule_files import Kind, Rule, RuleFile, rule_files
 
 
 class Rulebook:
@@ -121,9 +50,7 @@ class Rulebook:
 
 @cache
 def load_rules() -> Rulebook:
-    """Read and compile the built-in rules, once."""
-    folder = Path(__file__).with_name("rules")
-    return Rulebook({path.stem: _read(path) for path in sorted(folder.glob("*.toml"))})
+    return Rulebook(rule_files())
 
 
 def _in_place(rule: Rule, line: Line) -> bool:
@@ -136,18 +63,3 @@ def _in_place(rule: Rule, line: Line) -> bool:
 
 def _rank(rule: Rule) -> tuple[bool, bool]:
     return rule.generic, rule.kind in (Kind.HARMLESS, Kind.FILLER)
-
-
-def _read(path: Path) -> RuleFile:
-    table = tomllib.loads(path.read_text(encoding="utf-8"))
-    parts = table.pop("parts", {})
-    for rule in table.get("rule", ()):
-        for key in rule.keys() & _PATTERN_KEYS:
-            rule[key] = _expand(rule[key], parts)
-    return msgspec.convert(table, RuleFile)
-
-
-def _expand(patterns: str | list[str], parts: dict[str, str]) -> str:
-    """One pattern from a list of alternatives, with each `<<name>>` filled in."""
-    source = patterns if isinstance(patterns, str) else any_of(patterns)
-    return re.sub(r"<<(\w+)>>", lambda name: f"(?:{_expand(parts[name[1]], parts)})", source)

@@ -10,7 +10,8 @@ from msgspec import Struct
 from repro.judge.logtext import Block, Line
 from repro.judge.patterns import Pattern, built_in
 from repro.judge.project import ProjectRules
-from repro.judge.rulebook import Kind, Rule, load_rules
+from repro.judge.rule_files import Kind, Rule
+from repro.judge.rulebook import load_rules
 
 FAILURES = (Kind.FAIL, Kind.WRAPPER, Kind.SUMMARY)
 _PROJECT_FAILURE = Rule(Kind.FAIL, match="")

@@ -8,7 +8,8 @@ from repro.judge.junit import read_results
 from repro.judge.logtext import Line, read_blocks
 from repro.judge.patterns import any_of, built_in
 from repro.judge.project import ProjectRules
-from repro.judge.rulebook import Kind, SeedRule, load_rules
+from repro.judge.rule_files import Kind, SeedRule
+from repro.judge.rulebook import load_rules
 from repro.judge.scan import lines_matching
 from repro.model import Frozen, Rules
 

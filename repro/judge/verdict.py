@@ -9,7 +9,7 @@ from repro.judge.evidence import DECISIVE, Evidence
 from repro.judge.junit import Results, read_results
 from repro.judge.logtext import read_blocks
 from repro.judge.project import ProjectRules
-from repro.judge.rulebook import Kind
+from repro.judge.rule_files import Kind
 from repro.judge.scan import FAILURES, Hit, Scanner, scanners
 from repro.model import Ending, Judgement, Rules, Verdict
 

@@ -84,7 +84,7 @@ def of_record(record: Record) -> str:
             ("Untracked", origin.commit and wording.some_of(origin.untracked)),
             ("Image", f"{recipe.image.name} ({recipe.image.platform})\n{recipe.image.digest}"),
             ("Pull from", "\n".join(recipe.image.pull)),
-            ("Tools", tools(recipe.image)),
+            ("Tools", recipe.image.tools and wording.versions(recipe.image.tools)),
             ("Recorded", f"{origin.time:%Y-%m-%d %H:%M:%S %z} on {origin.host}"),
             ("Artifacts", wording.some_of(outcome.artifacts, between="\n")),
             ("Too large", wording.some_of(outcome.left_out)),
@@ -167,12 +167,8 @@ def of_cleaning(cleaning: Cleaning) -> str:
     )
 
 
-def tools(image: Image) -> str:
-    return ", ".join(f"{tool} {version}" for tool, version in image.tools.items())
-
-
 def _image_and_tools(image: Image) -> str:
-    return f"{image.name} ({image.digest[:19]}): {tools(image) or 'no known simulator'}"
+    return f"{image.name} ({image.digest[:19]}): {wording.versions(image.tools)}"
 
 
 def _verdict(outcome: Summary) -> str:

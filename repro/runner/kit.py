@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
-from repro.archive import Entry, Kind, entries_of, file_entry
-from repro.model import SOURCE_ROOT, GitAnswers, Recipe, Shortcut
-from repro.records.source import AFTER_EVERY_MTIME, FIRST_MTIME, decompressed, edited_entry
+from repro.archive import Entry, Kind, file_entry
+from repro.model import SOURCE_ROOT, GitAnswers, Recipe
+from repro.records.source import AFTER_EVERY_MTIME, FIRST_MTIME, edited_entry
 
 
 def entrypoint() -> tuple[str, ...]:
@@ -22,15 +22,10 @@ def first_entries(worktree: Iterable[Entry]) -> Iterator[Entry]:
     yield Entry("tmp", Kind.FOLDER, 0o1777)
     yield _newest("/repro/stamp", b"")
     yield Entry(SOURCE_ROOT[1:], Kind.FOLDER, mtime=FIRST_MTIME)
-    yield from _in_worktree(worktree)
+    yield from in_worktree(worktree)
 
 
-def changed_since(shortcut: Shortcut) -> Iterator[Entry]:
-    with shortcut.changed.open("rb") as file:
-        yield from _in_worktree(entries_of(decompressed(file, shortcut.changed.name)))
-
-
-def _in_worktree(entries: Iterable[Entry]) -> Iterator[Entry]:
+def in_worktree(entries: Iterable[Entry]) -> Iterator[Entry]:
     return (entry._replace(path=f"{SOURCE_ROOT[1:]}/{entry.path}") for entry in entries)
 
 

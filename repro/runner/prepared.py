@@ -11,7 +11,7 @@ from repro import machine
 from repro.engine import layers
 from repro.engine.connection import Engine
 from repro.engine.images import LocalImage
-from repro.model import Recipe, Worktree
+from repro.model import Recipe
 from repro.runner import kit
 from repro.runner.log import Log
 from repro.runner.sandbox import FIXED_ENVIRONMENT, Sandbox
@@ -20,8 +20,8 @@ from repro.streams import chunks_of
 _makers: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
 
-def tree_key(worktree: Worktree) -> str:
-    return machine.key_of(worktree.sha256, kit.entrypoint())
+def tree_key(sha256: str) -> str:
+    return machine.key_of(sha256, kit.entrypoint())
 
 
 def build_key(recipe: Recipe) -> str:
@@ -32,7 +32,7 @@ def build_key(recipe: Recipe) -> str:
     ]
     step = (recipe.build, recipe.folder, FIXED_ENVIRONMENT | recipe.env)
     return machine.key_of(
-        tree_key(recipe.worktree),
+        tree_key(recipe.worktree.sha256),
         sorted(given),
         sorted(map(os.fsencode, kit.deleted(recipe))),
         step,

@@ -13,15 +13,15 @@ from repro.archive import Entry, Kind
 from repro.engine.connection import Engine
 from repro.engine.images import LocalImage
 from repro.judge import edition, judge
-from repro.model import Ending, Grants, Limits, Outcome, Recipe, Worktree, possible_results
+from repro.model import Ending, Grants, Limits, Outcome, Recipe, possible_results
 from repro.runner import kit
 from repro.runner.artifacts import collect
 from repro.runner.log import Log
-from repro.runner.prepared import Prepared, build_key, prepared, tree_key
+from repro.runner.prepared import Prepared, build_key, prepared
 from repro.runner.sandbox import Sandbox, Sink
-from repro.runner.starting import Start, Starter, opened
+from repro.runner.starting import Start, Starter
+from repro.runner.trees import TreeLayers
 
-_WORTH_A_LAYER_IN_SERIES = (200, 4 * 10**6)  # files, or bytes
 _LARGEST_WARM_CACHE = 256 * 10**6
 
 
@@ -35,6 +35,7 @@ class Manner(NamedTuple):
 
     fresh: bool = False  # use nothing that another run prepared, and keep nothing
     keep: bool = True  # keep the build, as it will be wanted again
+    wanted_again: bool = False  # so is the worktree, as it always is in a series
     collect: Sequence[str] = (".",)  # where to look for artifacts
     most_draws: int | None = None  # past so many answers, the outcome is of no interest
     echo: Sink | None = None
@@ -63,6 +64,7 @@ class Runner:
         self.engine, self.image, self.grants = engine, image, grants
         self._scratch, self._limits, self._in_series = scratch, limits, ahead > 0
         self._starter = Starter(engine, grants, ahead)
+        self._trees = TreeLayers(engine, image, limits, self._in_series)
         self._warmed_by: set[str] = set()
         self._warm_cache: list[Entry] = []
 
@@ -71,6 +73,7 @@ class Runner:
 
     def __exit__(self, *_: object) -> None:
         self._starter.close()
+        self._trees.close()
 
     def run(self, recipe: Recipe, manner: Manner = _USUAL) -> Outcome:
         folder, secrets = Path(tempfile.mkdtemp(dir=self._scratch)), self.grants.secrets
@@ -155,28 +158,16 @@ class Runner:
         self, recipe: Recipe, manner: Manner, stack: ExitStack, in_volume: bool
     ) -> Sandbox:
         image, tree = self.image, recipe.worktree
-        plain = Start(image.id, image.platform, recipe.memory, tree, in_volume, self._limits)
-        if manner.fresh or image.has_volumes or not self._is_worth_a_layer(tree):
-            return self._take(plain, manner, stack)
-        layer = self._layer_of(tree.shortcut.earlier if tree.shortcut else tree, stack)
-        sandbox = self._take(Start(layer, image.platform, recipe.memory), manner, stack)
-        if tree.shortcut:
-            sandbox.delete(list(map(kit.in_container, tree.shortcut.deleted)))
-            sandbox.put(kit.changed_since(tree.shortcut))
+        is_plain = manner.fresh or image.has_volumes
+        base = None if is_plain else self._trees.base_for(tree, manner.wanted_again)
+        if base is None:
+            start = Start(image.id, image.platform, recipe.memory, tree, in_volume, self._limits)
+            return self._take(start, manner, stack)
+        sandbox = self._take(Start(base.layer, image.platform, recipe.memory), manner, stack)
+        if base.change:
+            sandbox.delete(list(map(kit.in_container, base.change.deleted)))
+            sandbox.put(kit.in_worktree(base.change.entries()))
         return sandbox
-
-    def _is_worth_a_layer(self, tree: Worktree) -> bool:
-        files, size = _WORTH_A_LAYER_IN_SERIES
-        return tree.is_large or (self._in_series and (tree.files > files or tree.size > size))
-
-    def _layer_of(self, tree: Worktree, stack: ExitStack) -> str:
-        wanted = stack.enter_context(prepared(self.engine, self.image, tree_key(tree)))
-        with wanted.making():
-            if layer := wanted.find():
-                return layer
-            start = Start(self.image.id, self.image.platform, None, tree, limits=self._limits)
-            with opened(self.engine, start, Grants()) as sandbox:  # so that it holds no secret
-                return wanted.keep(sandbox, None, self._limits.cache)
 
     def _take(self, start: Start, manner: Manner, stack: ExitStack) -> Sandbox:
         sandbox = stack.enter_context(self._starter.take(start))

@@ -9,34 +9,23 @@ from pathlib import Path
 from repro import machine
 from repro.engine.connection import Engine
 from repro.engine.images import LocalImage
+from repro.judge.tools import version_commands
 from repro.model import Grants
 from repro.runner.starting import Start, opened
 
-VERSION_COMMANDS = {
-    "icarus": "iverilog -V",
-    "verilator": "verilator --version",
-    "ghdl": "ghdl --version",
-    "nvc": "nvc --version",
-    "questa": "vsim -version",
-    "xcelium": "xrun -version",
-    "xsim": "xsim --version",
-    "cocotb": "cocotb-config --version",
-    "python": "python3 --version",
-    "g++": "g++ -dumpfullversion",
-}
 _SECONDS_TO_ANSWER = 60
 
 
 def image_tools(engine: Engine, image: LocalImage) -> dict[str, str]:
     """Asked once for each image."""
-    key = machine.key_of(image.identity, VERSION_COMMANDS)
+    key = machine.key_of(image.identity, version_commands())
     return machine.remember(key, dict[str, str], lambda: probe_tools(engine, image))
 
 
 def probe_tools(engine: Engine, image: LocalImage) -> dict[str, str]:
     versions = {}
     with opened(engine, Start(image.id, image.platform), Grants()) as sandbox:
-        for tool, command in VERSION_COMMANDS.items():
+        for tool, command in version_commands().items():
             said = bytearray()
             ending = sandbox.run(command.split(), "..", {}, _SECONDS_TO_ANSWER, said.extend)
             if ending.exit_status == 0 and (version := version_in(said.decode("latin-1"))):
@@ -46,7 +35,7 @@ def probe_tools(engine: Engine, image: LocalImage) -> dict[str, str]:
 
 def host_version(tool: str) -> str:
     """Empty when this host does not have the tool."""
-    program, *options = VERSION_COMMANDS[tool].split()
+    program, *options = version_commands()[tool].split()
     path = shutil.which(program)
     if path is None:
         return ""

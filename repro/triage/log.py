@@ -12,7 +12,7 @@ from repro.judge.evidence import DECISIVE, MARKS
 from repro.judge.logtext import Block, Line, read_blocks
 from repro.judge.patterns import any_of, built_in
 from repro.judge.project import ProjectRules
-from repro.judge.rulebook import Kind
+from repro.judge.rule_files import Kind
 from repro.judge.scan import FAILURES, Hit, Scanner, classify, lines_matching, sifted
 from repro.triage.clues import case_in, signal_of
 from repro.triage.repeats import Repeat, repeat_of

@@ -9,7 +9,8 @@ from repro.judge.evidence import MARKS
 from repro.judge.logtext import Block
 from repro.judge.patterns import PatternSet
 from repro.judge.project import ProjectRules
-from repro.judge.rulebook import Rule, load_rules
+from repro.judge.rule_files import Rule
+from repro.judge.rulebook import load_rules
 from repro.triage.repeats import Repeat, without
 from repro.triage.rules import WarningRule, shipped
 

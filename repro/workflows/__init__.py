@@ -1,1 +1,1 @@
-"""One short function for each command. These are the Python API: see docs/python-api.md."""
+"""One short function for each command. These are the Python API: see docs/commands.md."""

@@ -6,6 +6,7 @@ import shlex
 
 from repro import wording
 from repro.judge import missing_files
+from repro.judge.tools import simulators_named_in
 from repro.model import Outcome, Recipe, Verdict
 from repro.observer import Observer
 from repro.runner.tools import host_version
@@ -13,12 +14,6 @@ from repro.worktree.listing import Reason
 from repro.worktree.missed import missed_files
 from repro.worktree.snapshot import Snapshot
 
-_SIMULATORS = {
-    "icarus": r"icarus|iverilog|\bvvp\b",
-    "verilator": r"verilator|obj_dir",
-    "ghdl": r"ghdl",
-    "nvc": r"\bnvc\b",
-}
 _LOG_START = 2**16
 _MOST_NOTES = 5
 
@@ -59,17 +54,13 @@ def _other_way(path: str, reason: str) -> str:
     return ""
 
 
-def _simulators_in(text: str) -> list[str]:
-    return [tool for tool, words in _SIMULATORS.items() if re.search(words, text, re.IGNORECASE)]
-
-
 def _tell_of_other_versions(
     observer: Observer, recipe: Recipe, outcome: Outcome, snapshot: Snapshot
 ) -> None:
     with outcome.log.open("rb") as log:
-        start = log.read(_LOG_START).decode(errors="replace")
-    said = " ".join([*recipe.command, recipe.build or "", *recipe.env.values(), start])
-    used = _simulators_in(said) or _simulators_in(" ".join(snapshot.scripts.tools))
+        start = log.read(_LOG_START)
+    settings = os.fsencode(" ".join([*recipe.command, recipe.build or "", *recipe.env.values()]))
+    used = simulators_named_in(settings + b" " + start) or sorted(snapshot.scripts.tools)
     pairs = [
         f"{tool} {there} in the image, {here} on this host"
         for tool in used

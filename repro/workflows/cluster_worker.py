@@ -162,7 +162,7 @@ def _run(host: _Host, order: Order, address: str) -> Ran | Lacks:
             if saved_images.on_this_machine(image).exists():
                 raise EngineError(str(error)) from error
             return Lacks(address, image.identity, is_image=True)
-    here = replace(tree, archive=host.folder / tree.sha256, shortcut=None)
+    here = replace(tree, archive=host.folder / tree.sha256)
     recipe = replace(order.recipe, worktree=here)
     outcome = host.farm.run(recipe, order.manner._replace(cancelled=host.cancelled[order.name]))
     artifacts = {name: _packed(file) for name, file in outcome.artifacts.items()}

@@ -35,7 +35,8 @@ def record(
     machine.remove_abandoned(captured.records)
     image, local = project_image(session, config)
     recipe = with_seed_chosen(captured.recipe(image), captured.snapshot.scripts)
-    outcome = session.runner(local, grants).run(recipe, Manner(echo=session.observer.output))
+    manner = Manner(wanted_again=True, echo=session.observer.output)
+    outcome = session.runner(local, grants).run(recipe, manner)
     advise(session.observer, recipe, outcome, captured.snapshot)
 
     made = Record(

@@ -27,7 +27,7 @@ def replay(
     record = opened.record
     runner, other_image = runner_for(session, opened, grants or Grants(), image)
     recipe = patient_recipe(record, timeout)
-    manner = Manner(fresh=fresh, echo=session.observer.rerun_output)
+    manner = Manner(fresh=fresh, wanted_again=repeat > 1, echo=session.observer.rerun_output)
     attempts = tuple(compare(record.outcome, runner.run(recipe, manner)) for _ in range(repeat))
     return Replay(record.path, record.outcome, attempts, record.recipe.image, other_image)
 

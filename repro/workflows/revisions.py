@@ -1,6 +1,5 @@
 """Other commits of a record's repository, as edits to the record's worktree."""
 
-import shutil
 from collections.abc import Callable, Collection, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -10,7 +9,7 @@ from repro.errors import UsageError
 from repro.model import Edits, GitAnswers, Record
 from repro.workflows.session import Session
 from repro.worktree import git, revision
-from repro.worktree.snapshot import snapshot_of_revision
+from repro.worktree.commits import Commits
 from repro.worktree.tree import Tree
 
 
@@ -40,28 +39,24 @@ def design_test(globs: Sequence[str], folder: str = ".") -> Callable[[str], bool
 
 class Revisions:
     def __init__(self, session: Session, record: Record, tree: Tree, cwd: Path) -> None:
-        self._session, self._record, self._tree = session, record, tree
+        self._session, self._record = session, record
         self.folder = record.origin.repository
         self.top = repository_here(cwd, self.folder)
+        self._commits = Commits(tree, self.top, self.folder)
 
     def resolve(self, name: str) -> str:
         return revision.resolve(self.top, name)
 
     def checkout(self, commit: str, patch: bytes = b"", keep: Collection[str] = ()) -> Checkout:
         """The files in `keep`, and those that are not of this repository, stay as recorded."""
-        session, recipe, scratch = self._session, self._record.recipe, self._session.new_folder()
-        try:
-            taken = snapshot_of_revision(
-                self.top, commit, scratch, session.limits, patch, self.folder
-            )
-            other = Tree(taken.worktree, session.limits)
-            nested = tuple(f"{folder}/" for folder in recipe.git if folder != self.folder)
-            inside = "" if self.folder == "." else f"{self.folder}/"
+        recipe, scratch = self._record.recipe, self._session.scratch
+        edits = self._commits.edits_to(commit, scratch, patch)
+        nested = tuple(f"{folder}/" for folder in recipe.git if folder != self.folder)
+        inside = "" if self.folder == "." else f"{self.folder}/"
 
-            def changes(path: str) -> bool:
-                not_ours = path.startswith(nested) and path not in other.digests
-                return path.startswith(inside) and not not_ours and path not in keep
+        def changes(path: str) -> bool:
+            not_ours = path.startswith(nested) and edits[path] is None
+            return path.startswith(inside) and not not_ours and path not in keep
 
-            return Checkout(self._tree.edits_to(other, changes), recipe.git | taken.git)
-        finally:
-            shutil.rmtree(scratch)
+        answers = {self.folder: git.describe(self.top, commit, dirty=bool(patch))}
+        return Checkout({p: edits[p] for p in filter(changes, edits)}, recipe.git | answers)

@@ -71,12 +71,10 @@ def _image(session: Session, name: str) -> str:
             else "pulled on first use"
         )
         return f"{name} is not there yet; it is {way}"
-    tools = ", ".join(
-        f"{tool} {version}" for tool, version in probe_tools(session.engine, local).items()
-    )
+    tools = wording.versions(probe_tools(session.engine, local))
     stale = ours and not building.is_current(local)
     newer = f"; for the newer recipe: repro image build {name}" if stale else ""
-    return f"{name} runs ({tools or 'no known simulator'}){newer}"
+    return f"{name} runs ({tools}){newer}"
 
 
 def _cache(session: Session) -> str:

@@ -10,8 +10,9 @@ from typing import NamedTuple
 from repro.errors import PatchError, WorktreeError
 from repro.model import Edits, File
 from repro.records.paths import is_tree_path
+from repro.worktree.files import read_files, write_files
 from repro.worktree.git import NO_CONFIGURATION, fields, git
-from repro.worktree.tree import Tree, read_files, write_files
+from repro.worktree.tree import Tree
 
 _FILE_START = re.compile(rb"^(?=diff --git )", re.MULTILINE)
 _RANGES = re.compile(rb"^diff --git a/(\d+) |^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.M)

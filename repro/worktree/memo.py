@@ -16,9 +16,10 @@ from pathlib import Path
 import msgspec
 
 from repro import __version__, machine
-from repro.archive import Kind
-from repro.model import Frozen, Worktree
-from repro.records.source import FIRST_MTIME, Frame
+from repro.judge import edition
+from repro.model import Frozen
+from repro.records.frames import Frame
+from repro.records.source import FIRST_MTIME
 from repro.worktree.layout import Layout
 from repro.worktree.listing import Item
 from repro.worktree.scripts import Scripts
@@ -46,14 +47,6 @@ class Memo(Frozen, frozen=True):
     sha256: str
     times: dict[int, int]
     batches: list[Batch]
-    files: list[bytes]
-    folders: list[bytes]
-
-    def worktree(self, archive: Path) -> Worktree:
-        frames = [batch.frame for batch in self.batches]
-        return Worktree(
-            archive, self.sha256, sum(f.files for f in frames), sum(f.size for f in frames)
-        )
 
 
 def batches_of(items: Iterable[Item]) -> Iterator[list[Item]]:
@@ -88,10 +81,6 @@ def ranked_times(items: Iterable[Item], earlier: Mapping[int, int]) -> dict[int,
     return {**earlier, **{ns: FIRST_MTIME + rank for rank, ns in enumerate(new, len(earlier))}}
 
 
-def paths_of(items: Iterable[Item], folders: bool) -> list[bytes]:
-    return [os.fsencode(item.path) for item in items if (item.kind is Kind.FOLDER) == folders]
-
-
 def recall(layout: Layout, scratch: Path) -> tuple[Memo, Path] | None:
     """The memo of this tree and its archive, which stays in `scratch` whatever others do."""
     with suppress(OSError, msgspec.DecodeError):
@@ -113,15 +102,16 @@ def remember(layout: Layout, memo: Memo, archive: Path) -> None:
         shutil.copyfileobj(old, new, 2**20)
     with machine.written_whole(file) as new:
         new.write(msgspec.msgpack.encode(memo))
-    with suppress(FileNotFoundError):  # another snapshot is tidying up too
-        memos = sorted(file.parent.glob("*.memo"), key=lambda each: -each.stat().st_mtime)
-        wanted = {each.stem for each in memos[:_MOST_TREES]}
-        for each in file.parent.glob("[!.]*"):
-            outdated = each.stem == file.stem and each.suffix not in (".memo", f".{memo.sha256}")
-            if outdated or each.stem not in wanted:
-                each.unlink()
+    stored = machine.latest_first(file.parent)
+    wanted = [each.stem for each in stored if each.suffix == ".memo"][:_MOST_TREES]
+    for each in stored:
+        outdated = each.stem == file.stem and each.suffix not in (".memo", f".{memo.sha256}")
+        if outdated or each.stem not in wanted:
+            each.unlink(missing_ok=True)
 
 
 def _file_of(layout: Layout) -> Path:
     tree = ascii([layout.base, sorted(layout.inputs), layout.places])
-    return machine.cache_folder("snapshots") / f"{machine.key_of(tree, __version__)}.memo"
+    return (
+        machine.cache_folder("snapshots") / f"{machine.key_of(tree, __version__, edition())}.memo"
+    )

@@ -5,7 +5,6 @@ is. So a change counts as present only by a merge with the file that the patch w
 by the hash that the patch has of the whole file.
 """
 
-import hashlib
 import re
 import tempfile
 from collections.abc import Callable, Collection, Sequence
@@ -17,8 +16,9 @@ from msgspec.structs import replace
 from repro.errors import PatchError
 from repro.model import Edits, File
 from repro.worktree.diffs import FilePatch, applied
+from repro.worktree.files import write_files
 from repro.worktree.git import NO_CONFIGURATION, git
-from repro.worktree.tree import write_files
+from repro.worktree.revision import object_id_of
 
 _HASH_AFTER = re.compile(rb"^index \w+\.\.(\w+)", re.MULTILINE)
 _MARKER_SIZE = 41  # so that no line of a file is taken for the mark of a conflict
@@ -116,7 +116,4 @@ def _mode(file: File) -> str:
 
 
 def _hash(file: File | None) -> str:
-    """As git names a file's content."""
-    if file is None:
-        return "0" * 40
-    return hashlib.sha1(b"blob %d\0" % len(file.data) + file.data).hexdigest()
+    return object_id_of(len(file.data), [file.data]) if file else "0" * 40

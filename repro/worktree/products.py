@@ -4,32 +4,8 @@ import posixpath
 import re
 from collections.abc import Collection, Iterable, Iterator
 
-_BUILD_FOLDERS = frozenset(
-    {
-        *("obj_dir", "sim_build", "vunit_out"),
-        *("xsim.dir", ".Xil", "xcelium.d", "INCA_libs"),
-        *("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".tox", ".nox"),
-        *("node_modules", "CMakeFiles"),
-    }
-)
-# A folder with a file whose name ends so belongs to Verilator, VCS, Questa, Python or a cache.
-_BUILD_FOLDER_MARKS = ("__verFiles.dat", "vcs_rebuild", "_vmake", "pyvenv.cfg", "CACHEDIR.TAG")
-_BUILD_SUFFIXES = (".o", ".gch", ".pyc", ".vvp", ".vpi", ".cksum", ".stamp", ".swp")
-_GHDL_LIBRARIES = ("-obj87.cf", "-obj93.cf", "-obj08.cf", "-obj19.cf")
+from repro.judge.tools import of_all_tools
 
-_WAVE_SUFFIXES = (
-    ".vcd",
-    ".vcd.gz",
-    ".fst",
-    ".ghw",
-    ".lxt",
-    ".lxt2",
-    ".fsdb",
-    ".vpd",
-    ".wlf",
-    ".wdb",
-)
-_RESULT_SUFFIXES = (*_WAVE_SUFFIXES, ".log", ".ucdb", "coverage.dat", "results.xml")
 # Worth bringing back even from a build folder, but too common to leave out of a snapshot.
 _REPORT_SUFFIXES = (".xml", ".json", ".jsonl", ".csv", ".tsv", ".txt", ".html", ".info", ".out")
 _REFERENCE = re.compile(r"(?<![a-z])(expect|gold|stim|input|vector|reference|refs?(?![a-z]))")
@@ -38,15 +14,16 @@ _HOST_MACHINES = (b"\x3e\x00", b"\xb7\x00")  # x86-64 and AArch64; firmware for 
 
 
 def is_build_folder(name: str, children: Iterable[str]) -> bool:
-    return name in _BUILD_FOLDERS or any(child.endswith(_BUILD_FOLDER_MARKS) for child in children)
+    marks = of_all_tools("build_marks")
+    return name in of_all_tools("build_folders") or any(each.endswith(marks) for each in children)
 
 
 def is_product(path: str) -> bool:
     """By its name: a build product, an old result or a waveform."""
-    if path.endswith(_BUILD_SUFFIXES + _GHDL_LIBRARIES) or _SAVED_IMAGE.search(path):
+    if path.endswith(of_all_tools("build_files")) or _SAVED_IMAGE.search(path):
         return True
     # A bench may read a log or a waveform that says what is right.
-    return path.endswith(_RESULT_SUFFIXES) and not _REFERENCE.search(path.lower())
+    return path.endswith(of_all_tools("result_files")) and not _REFERENCE.search(path.lower())
 
 
 def starts_like_product(start: bytes) -> bool:
@@ -67,12 +44,13 @@ def _is_program(elf: bytes) -> bool:
 
 def without_build_products(paths: Iterable[str]) -> Iterator[str]:
     """Of the files that a run wrote, those that a person or a CI job may want."""
-    listed = list(paths)
-    marked = {posixpath.dirname(path) for path in listed if path.endswith(_BUILD_FOLDER_MARKS)}
+    listed, marks = list(paths), of_all_tools("build_marks")
+    marked = {posixpath.dirname(path) for path in listed if path.endswith(marks)}
+    wanted = of_all_tools("result_files") + _REPORT_SUFFIXES
     for path in listed:
-        if path.endswith(_BUILD_SUFFIXES + _GHDL_LIBRARIES) or _is_in_a_cache(path):
+        if path.endswith(of_all_tools("build_files")) or _is_in_a_cache(path):
             continue
-        if path.endswith(_RESULT_SUFFIXES + _REPORT_SUFFIXES) or not _is_built(path, marked):
+        if path.endswith(wanted) or not _is_built(path, marked):
             yield path
 
 
@@ -82,6 +60,6 @@ def _is_in_a_cache(path: str) -> bool:
 
 def _is_built(path: str, marked: Collection[str]) -> bool:
     while path := posixpath.dirname(path):
-        if path in marked or posixpath.basename(path) in _BUILD_FOLDERS:
+        if path in marked or posixpath.basename(path) in of_all_tools("build_folders"):
             return True
     return False

@@ -1,9 +1,11 @@
 """The files of a commit, written somewhere else, with the user's checkout left alone."""
 
+import hashlib
 import os
 import tempfile
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from repro.errors import WorktreeError
 from repro.worktree.git import SUBMODULE_MODE, fields, git, is_repository
@@ -17,25 +19,57 @@ def resolve(top: Path, revision: str) -> str:
     raise WorktreeError(f"the repository {top} has no commit {revision}", "Fetch it first.")
 
 
-def write_tree(top: Path, commit: str, folder: Path, scratch: Path) -> None:
-    """All that a checkout would have, with the submodules that the user has set up."""
-    check_out(top, commit, folder, scratch)
+class Blob(NamedTuple):
+    mode: str
+    object_id: str
+
+
+def blobs_of(top: Path, commit: str) -> dict[str, Blob]:
+    """The files and links of a checkout, with those of the submodules that the user has set up."""
+    blobs = {}
     for mode, object_id, path in _tree(top, commit):
-        if mode == SUBMODULE_MODE:
-            (folder / path).mkdir(parents=True, exist_ok=True)
-            if is_repository(top / path):
-                write_tree(top / path, resolve(top / path, object_id), folder / path, scratch)
+        if mode != SUBMODULE_MODE:
+            blobs[path] = Blob(mode, object_id)
+        elif is_repository(top / path):
+            inner = blobs_of(top / path, resolve(top / path, object_id))
+            blobs.update((f"{path}/{name}", blob) for name, blob in inner.items())
+    return blobs
+
+
+def write_tree(
+    top: Path, commit: str, folder: Path, scratch: Path, only: Collection[str] | None = None
+) -> None:
+    """What a checkout would have of those same files."""
+    entries = _tree(top, commit)
+    _check_out(top, commit, _files_among(entries, only), folder, scratch)
+    for mode, object_id, path in entries:
+        if mode != SUBMODULE_MODE:
+            continue
+        (folder / path).mkdir(parents=True, exist_ok=True)
+        if is_repository(top / path):
+            inner = only and {p[len(path) + 1 :] for p in only if p.startswith(f"{path}/")}
+            write_tree(top / path, resolve(top / path, object_id), folder / path, scratch, inner)
 
 
 def check_out(
-    top: Path, commit: str, folder: Path, scratch: Path, only: Collection[str] | None = None
+    top: Path, commit: str, folder: Path, scratch: Path, only: Collection[str]
 ) -> list[str]:
-    """Write files as a checkout would, filters and line ends included, and list them."""
-    paths = [
-        path
-        for mode, _, path in _tree(top, commit)
-        if mode != SUBMODULE_MODE and (only is None or path in only)
-    ]
+    """Write those of the files that the commit itself has, and list them."""
+    paths = _files_among(_tree(top, commit), only)
+    _check_out(top, commit, paths, folder, scratch)
+    return paths
+
+
+def _files_among(entries: list[tuple[str, str, str]], only: Collection[str] | None) -> list[str]:
+    files = (path for mode, _, path in entries if mode != SUBMODULE_MODE)
+    return [path for path in files if only is None or path in only]
+
+
+def _check_out(top: Path, commit: str, paths: list[str], folder: Path, scratch: Path) -> None:
+    """With filters and line ends, as in a checkout."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if not paths:
+        return
     with tempfile.TemporaryDirectory(dir=scratch) as private:
         env = {"GIT_INDEX_FILE": f"{private}/index"}
         # Each of these would write to the repository, or run a hook of the user's.
@@ -45,7 +79,14 @@ def check_out(
         names = b"".join(os.fsencode(path) + b"\0" for path in paths)
         checkout = ("checkout-index", "-z", "--stdin", f"--prefix={folder}/")
         git(top, *settings, *checkout, stdin=names, env=env)
-    return paths
+
+
+def object_id_of(size: int, content: Iterable[bytes], algorithm: str = "sha1") -> str:
+    """As git names a file's content."""
+    digest = hashlib.new(algorithm, b"blob %d\0" % size)
+    for chunk in content:
+        digest.update(chunk)
+    return digest.hexdigest()
 
 
 def commits_between(top: Path, good: str, bad: str) -> dict[str, list[str]]:

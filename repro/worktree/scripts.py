@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
+from repro.judge.tools import simulators_named_in
+
 _CI_CONFIGURATION = (".github/", ".gitlab/", ".circleci/", ".buildkite/", ".ci/", ".devcontainer/")
 _SCRIPT_SUFFIXES = (
     *(".sh", ".bash", ".zsh", ".csh", ".tcsh", ".mk", ".mak", ".make", ".inc", ".cmake"),
@@ -18,19 +20,18 @@ _OTHER_READ = re.compile(rb"""(?:env\(|ENV\{|ifn?def +|printenv +|origin +|\[ -v
 _MAKE_DEFAULT = re.compile(rb"^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*[?+]=", re.MULTILINE)
 _QUOTED_NAME = re.compile(rb"""['"](\w+)['"]""")
 _SEED_SETTING = re.compile(rb"random_seed|\+seed|\bseed\s*=")
-_TOOLS = (b"cocotb", b"iverilog", b"icarus", b"verilator", b"ghdl", b"nvc")
 
 
 @dataclass
 class Scripts:
     variables_read: set[bytes] = field(default_factory=set)
-    tools: set[str] = field(default_factory=set)  # that they name
+    tools: set[str] = field(default_factory=set)  # the simulators that they name
     mind_the_seed: bool = False  # whether any sets a seed for a simulator
 
     def read(self, script: bytes) -> None:
         self.variables_read |= names_read(script)
         text = script.lower()
-        self.tools.update(tool.decode() for tool in _TOOLS if tool in text)
+        self.tools.update(simulators_named_in(script))
         if b"seed" in text and _SEED_SETTING.search(text):
             self.mind_the_seed = True
 

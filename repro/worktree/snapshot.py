@@ -9,9 +9,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from repro.archive import Kind
-from repro.model import GitAnswers, Limits, Shortcut, Worktree
+from repro.model import GitAnswers, Limits, Worktree
+from repro.records.frames import SourceWriter
+from repro.records.index import finished
 from repro.records.manifest import PATCH, SOURCE
-from repro.records.source import SourceWriter
 from repro.worktree import memo as memos
 from repro.worktree import revision
 from repro.worktree.diffs import apply_in
@@ -23,9 +24,9 @@ from repro.worktree.patch import Changes
 from repro.worktree.reading import Reader
 from repro.worktree.scripts import Scripts
 
-# Past either, a tree has moved so far from its memo that it gets a new one.
-_MOST_CHANGED_BATCHES = 32
-_MOST_CHANGED_BYTES = 100 * 10**6
+# When more than this must be read again, the tree gets a new memo.
+_MOST_STALE_BATCHES = 4
+_MOST_STALE_BYTES = 20 * 10**6
 
 
 @dataclass(frozen=True)
@@ -77,13 +78,11 @@ def take_snapshot(
             dict.fromkeys(map(os.fsdecode, findings.credentials), Reason.CREDENTIAL)
         )
     if with_memo and worktree.is_large:
-        kept = [item for item in listing.items if item.path not in listing.left_out]
-        files, folders = memos.paths_of(kept, folders=False), memos.paths_of(kept, folders=True)
-        memo = Memo(worktree.sha256, times, batches, files, folders)
-        if shortcut := earlier and _shortcut(*earlier, memo, worktree.archive):
-            worktree = replace(worktree, shortcut=shortcut)
-        elif not earlier or earlier[0].batches != batches:
-            memos.remember(layout, memo, worktree.archive)
+        known = {batch.key for batch in earlier[0].batches} if earlier else set()
+        stale = [batch for batch in batches if batch.key and batch.key not in known]
+        if not earlier or len(stale) > _MOST_STALE_BATCHES or _size_of(stale) > _MOST_STALE_BYTES:
+            memos.remember(layout, Memo(worktree.sha256, times, batches), worktree.archive)
+
     patch = None
     if text := changes.patch():
         patch = scratch / PATCH
@@ -92,15 +91,22 @@ def take_snapshot(
 
 
 def snapshot_of_revision(
-    top: Path, commit: str, scratch: Path, limits: Limits, patch: bytes = b"", folder: str = "."
+    top: Path,
+    commit: str,
+    scratch: Path,
+    limits: Limits,
+    patch: bytes = b"",
+    folder: str = ".",
+    only: Collection[str] | None = None,
 ) -> Snapshot:
     """What a snapshot of a fresh checkout of the commit would be, with the patch applied.
 
-    The checkout is in `folder` of the worktree. Raises `PatchError` if the patch does not apply.
+    The checkout is in `folder` of the worktree, and may have `only` some of its files.
+    Raises `PatchError` if the patch does not apply.
     """
     with tempfile.TemporaryDirectory(dir=scratch) as temporary:
         tree = Path(temporary).resolve()
-        revision.write_tree(top, commit, tree / folder, scratch)
+        revision.write_tree(top, commit, tree / folder, scratch, only)
         if patch:
             apply_in(tree, patch)
         listing = list_tree(Layout(tree, tree), limits, all_tracked=True)
@@ -127,23 +133,8 @@ def _archive(
             else:
                 findings = Findings()
                 batches.append(Batch(key, writer.add(reader.entries(some, findings)), findings))
-        return writer.finish(), batches
+        return finished(writer), batches
 
 
-def _shortcut(earlier: Memo, earlier_archive: Path, now: Memo, archive: Path) -> Shortcut | None:
-    """None when nothing has changed, or too much."""
-    same = {batch.frame.sha256 for batch in earlier.batches}
-    changed = [batch.frame for batch in now.batches if batch.frame.sha256 not in same]
-    if (
-        now.sha256 == earlier.sha256
-        or len(changed) > _MOST_CHANGED_BATCHES
-        or sum(frame.size for frame in changed) > _MOST_CHANGED_BYTES
-        or not set(earlier.folders) <= set(now.folders)
-    ):
-        return None
-    with archive.with_name("changed.tar.zst").open("xb") as file:
-        writer = SourceWriter(file)
-        for frame in changed:
-            writer.copy(frame, archive)
-        deleted = tuple(map(os.fsdecode, sorted({*earlier.files} - {*now.files})))
-        return Shortcut(earlier.worktree(earlier_archive), writer.finish().archive, deleted)
+def _size_of(batches: list[Batch]) -> int:
+    return sum(batch.frame.size for batch in batches)

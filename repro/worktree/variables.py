@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from repro.errors import UsageError
+from repro.judge.tools import of_all_tools
 from repro.worktree import credentials
 from repro.worktree.layout import Layout
 
@@ -15,13 +16,6 @@ def _any_of(globs: str) -> re.Pattern[str]:
     return re.compile("|".join(glob.replace("*", ".*") for glob in globs.split()), re.IGNORECASE)
 
 
-# Read by simulators and their makefiles, which are in the image and not in the worktree.
-_SIMULATOR_SWITCHES = _any_of("""
-    SIM SEED RANDOM_SEED TOPLEVEL TOPLEVEL_LANG MODULE TESTCASE PLUSARGS WAVES COVERAGE
-    COMPILE_ARGS SIM_ARGS EXTRA_ARGS RUN_ARGS GHDL_ARGS GHDL_RUN_ARGS SIM_BUILD VERILATOR_TRACE
-    COCOTB_* GPI_EXTRA GPI_LOG_LEVEL IVERILOG_DUMPER VUNIT_SIMULATOR VUNIT_VHDL_STANDARD
-    UVM_TESTNAME UVM_VERBOSITY PYTEST_ADDOPTS PYTHONPATH FUSESOC_CORES
-""")
 _OF_EVERY_SHELL = ("_", "PATH", "HOME", "PWD", "OLDPWD", "SHELL", "SHLVL")  # not worth a word
 _OF_THE_HOST = _any_of("""
     USER USERNAME LOGNAME HOST HOSTNAME HOSTTYPE OSTYPE MACHTYPE
@@ -81,10 +75,10 @@ def choose(
     """The named ones, and those that something reads and that are safe to pass."""
     passed = {name: value for name, value in named.items() if value is not None}
     held_back = {}
+    # The tools that read these are in the image, and not in the worktree.
+    switches = _any_of(" ".join(of_all_tools("switches")))
     for name, value in caller.items():
-        wanted = os.fsencode(name) in read or (
-            name.isupper() and _SIMULATOR_SWITCHES.fullmatch(name)
-        )
+        wanted = os.fsencode(name) in read or (name.isupper() and switches.fullmatch(name))
         if not wanted or name in (*named, *secrets, *_OF_EVERY_SHELL) or not _NAME.fullmatch(name):
             continue
         if _looks_secret(name, value, secrets.values()):

@@ -22,9 +22,9 @@ from repro.model import Ending, File, Image, Origin, Outcome, Recipe, Record, Ru
 from repro.observer import QUIET
 from repro.records import folder as records
 from repro.records import kept, saved_images, shell_record
+from repro.records.index import write_source
 from repro.records.pack import write_pack
 from repro.records.places import FolderPlace
-from repro.records.source import write_source
 from repro.report import data, groups, text
 from repro.report import triage as triage_views
 from repro.workflows.checkout import checkout

@@ -24,7 +24,7 @@ class Drift:
         is_design = design_test(self._design, terms.repository)
         now = bench_digest(_digests(today, recipe.edits), is_design, test.stimulus)
         if not terms.bench or (terms.bench.design, terms.bench.sha256) != (self._design, now):
-            then = _digests(*self._recorded(test, "the bench"))
+            then = _digests(*self._recorded(test, today, "the bench"))
             if bench_digest(then, is_design, test.stimulus) != now:
                 return "the bench"
         # Another version of a simulator may draw other numbers from the same seed.
@@ -32,13 +32,13 @@ class Drift:
 
     def on_recorded_design(self, test: KeptTest, recipe: Recipe, today: Tree, why: str) -> Recipe:
         is_design = design_test(self._design, test.terms.repository)
-        tree, edits = self._recorded(test, why)
+        tree, edits = self._recorded(test, today, why)
         patched = {path: file for path, file in edits.items() if is_design(path)}
         return replace(recipe, edits=recipe.edits | today.edits_to(tree, is_design) | patched)
 
-    def _recorded(self, test: KeptTest, why: str) -> tuple[Tree, Edits]:
+    def _recorded(self, test: KeptTest, today: Tree, why: str) -> tuple[Tree, Edits]:
         try:
-            return self._past.recorded(test)
+            return self._past.recorded(test, today)
         except ReproError as error:
             raise Stale(
                 f"{why} may have changed, and the recorded design cannot be had: {error}"

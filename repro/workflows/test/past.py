@@ -10,7 +10,7 @@ from repro.records.kept import KeptTest
 from repro.workflows.revisions import repository_here
 from repro.workflows.session import Session
 from repro.worktree import diffs, merging, revision
-from repro.worktree.snapshot import snapshot_of_revision
+from repro.worktree.commits import Commits
 from repro.worktree.tree import Tree
 
 
@@ -21,37 +21,43 @@ class Past:
         self._session, self._cwd = session, cwd
         trees = {tree.sha256: Tree(tree, session.limits) for tree in whole.values()}
         self._whole = {path: trees[tree.sha256] for path, tree in whole.items()}
-        self._commits: dict[tuple[str, str], Tree] = {}
+        self._commits: dict[tuple[str, str], Commits] = {}
+        self._edits: dict[tuple[str, str, str], Edits] = {}
         self._lock = threading.Lock()
 
-    def recorded(self, test: KeptTest) -> tuple[Tree, Edits]:
+    def recorded(self, test: KeptTest, today: Tree) -> tuple[Tree, Edits]:
         """A tree, and the edits that make it the one that ran. Raises `ReproError` if gone."""
         if test.path in self._whole:
             return self._whole[test.path], {}
-        tree, scratch = self._commit_of(test), self._session.scratch
-        patches = diffs.split(test.patch, scratch)
-        return tree, merging.patched(patches, tree.read({each.path for each in patches}), scratch)
+        patches = diffs.split(test.patch, self._session.scratch)
+        before = self._committed(test, today, {each.path for each in patches})
+        patched = merging.patched(patches, before, self._session.scratch)
+        return today, self._edits_to_commit(test, today) | patched
 
-    def unpatched(self, test: KeptTest, paths: Collection[str]) -> Edits | None:
+    def unpatched(self, test: KeptTest, today: Tree, paths: Collection[str]) -> Edits | None:
         """Those files as they were before the test's patch, if they can still be had."""
         scratch = self._session.scratch
         try:
             if test.path not in self._whole:
-                return self._commit_of(test).read(paths)
+                return self._committed(test, today, paths)
             patches = [each for each in diffs.split(test.patch, scratch) if each.path in paths]
             return diffs.applied(patches, self._whole[test.path].read(paths), scratch, "--reverse")
         except ReproError:
             return None
 
-    def _commit_of(self, test: KeptTest) -> Tree:
-        session, commit, folder = self._session, test.terms.commit, test.terms.repository
+    def _committed(self, test: KeptTest, today: Tree, paths: Collection[str]) -> Edits:
+        edits = self._edits_to_commit(test, today)
+        return {path: edits.get(path, file) for path, file in today.read(paths).items()}
+
+    def _edits_to_commit(self, test: KeptTest, today: Tree) -> Edits:
+        commit, folder = test.terms.commit, test.terms.repository
         if commit is None:
             raise ReproError("it has no commit")
+        view = (today.worktree.sha256, folder)
         with self._lock:
-            if (commit, folder) not in self._commits:
-                top, scratch = repository_here(self._cwd, folder), session.new_folder()
-                taken = snapshot_of_revision(
-                    top, revision.resolve(top, commit), scratch, session.limits, folder=folder
-                )
-                self._commits[commit, folder] = Tree(taken.worktree, session.limits)
-            return self._commits[commit, folder]
+            if (*view, commit) not in self._edits:
+                top = repository_here(self._cwd, folder)
+                commits = self._commits.setdefault(view, Commits(today, top, folder))
+                edits = commits.edits_to(revision.resolve(top, commit), self._session.scratch)
+                self._edits[*view, commit] = edits
+            return self._edits[*view, commit]

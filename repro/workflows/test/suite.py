@@ -141,4 +141,4 @@ class _Images:
 
 
 def _tools(image: Image) -> str:
-    return ", ".join([image.digest[:19], *(f"{tool} {each}" for tool, each in image.tools.items())])
+    return f"{image.digest[:19]}, {wording.versions(image.tools)}"

@@ -58,8 +58,9 @@ class Today:
         is_design = design_test(self._config.design, test.terms.repository)
         patches = [each for each in diffs.split(test.patch, scratch) if not is_design(each.path)]
         before = view.tree.read({each.path for each in patches})
+        originals = partial(past.unpatched, test, view.tree)
         try:
-            after = merging.merged(patches, before, partial(past.unpatched, test), scratch)
+            after = merging.merged(patches, before, originals, scratch)
         except PatchError as conflict:
             raise Stale(f"its patch conflicts with today's {conflict}") from None
         edits = {path: file for path, file in after.items() if file != before.get(path)}
