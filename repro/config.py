@@ -1,12 +1,12 @@
 """`repro.toml`: a project's defaults for the options of `record`."""
 
 import os
-import tomllib
 from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
+import tomli
 from msgspec import Meta, field
 
 from repro.errors import ConfigError, UsageError
@@ -90,11 +90,11 @@ def load(start: Path) -> Config:
 
 def parse(data: bytes, shown_as: str) -> Config:
     try:
-        table = tomllib.loads(data.decode("utf-8-sig"))
+        table = tomli.loads(data.decode("utf-8-sig"))
         return msgspec.convert(_tidied(table, Config), Config, strict=False)
     except UnicodeDecodeError as error:
         raise ConfigError(f"{shown_as} is not UTF-8 text: {error}", "Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
+    except tomli.TOMLDecodeError as error:
         quoting = r"Write a pattern in single quotes, such as '^ERROR \d+'."
         raise ConfigError(f"{shown_as}: {error}", *[quoting] * ("escape" in str(error))) from None
     except (ValueError, OverflowError, RecursionError, UsageError) as error:  # of both libraries

@@ -79,12 +79,14 @@ def group(paths: Runs, new_since: NewSince = None, as_json: Json = False) -> Non
 
 def report(
     paths: Runs,
-    output: Annotated[Path, option("--output", "FILE.html", "The page to write.", "-o")],
+    output: Annotated[
+        Path, option("--output", "FILE.html", "The page to write; FILE.md gives Markdown.", "-o")
+    ],
     as_json: Json = False,
 ) -> None:
     """Write one page of the groups and of each failure, which needs no network."""
     from repro import config
-    from repro.report import groups, html
+    from repro.report import formats, groups
     from repro.triage.ranking import Options
     from repro.workflows.report import report
 
@@ -93,7 +95,7 @@ def report(
     with console.open_session(limits=project.limits) as session:
         found = report(session, paths, project.group, options)
     _name_the_unreadable(found.grouping)
-    console.write_file(output, html.page(found).encode())
+    console.write_file(output, formats.page_for(output, found).encode())
     document = {"report": output, **groups.as_json(found.grouping)}
     console.report(document, f"{output}: {groups.headline(found.grouping)}", as_json)
 

@@ -1,8 +1,6 @@
 """A throwaway container: sealed, fed through stdin, and removed whatever happens."""
 
 import os
-import socket
-import struct
 import time
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -12,17 +10,15 @@ from docker.errors import APIError, NotFound
 
 from repro import machine
 from repro.engine.connection import Engine
+from repro.engine.stream import Stream
 from repro.errors import EngineError, ImageError
 from repro.model import Grants
-from repro.streams import CHUNK
 
 OWNER_LABEL = "repro.owner"
 HOST_NAME = "repro"
-STDOUT, STDERR = 1, 2
 
 _ULIMITS = {"core": 0, "nofile": 4096, "nproc": 16384}  # engines differ in their defaults
 _MOST_PROCESSES = 4096
-_FRAME_HEADER = struct.Struct(">BxxxL")
 _ABANDONED_AFTER_SECONDS = 24 * 3600
 
 
@@ -33,57 +29,6 @@ class ContainerSpec(NamedTuple):
     volume: str | None = None
     memory: int | None = None
     grants: Grants = Grants()
-
-
-class Stream:
-    """The stdin and the output of a process in a container."""
-
-    def __init__(self, attached: Any, framed: bool = True) -> None:
-        self._attached = attached  # holds the HTTP response, whose end would close the socket
-        self._socket: socket.socket = getattr(attached, "_sock", attached)
-        self._framed = framed
-        self._pending = b""
-
-    def send(self, data: bytes) -> None:
-        self._socket.settimeout(None)
-        with suppress(OSError):  # the reader will meet the end of the output
-            self._socket.sendall(data)
-
-    def receive(self, timeout: float | None = None) -> list[tuple[int, bytes]] | None:
-        """What has come, each piece with STDOUT or STDERR. Empty at a timeout, None at the end."""
-        self._socket.settimeout(timeout)
-        try:
-            data = self._socket.recv(CHUNK)
-        except TimeoutError:
-            return []
-        except OSError:  # of the socket, of TLS or of the route
-            return None
-        if not data:
-            return None
-        return self._frames(self._pending + data) if self._framed else [(STDOUT, data)]
-
-    def _frames(self, data: bytes) -> list[tuple[int, bytes]]:
-        frames, start = [], 0
-        while len(data) >= (body := start + _FRAME_HEADER.size):
-            channel, size = _FRAME_HEADER.unpack_from(data, start)
-            if len(data) < body + size:
-                break
-            start = body + size
-            frames.append((channel, data[body:start]))
-        self._pending = data[start:]
-        return frames
-
-    def end_input(self) -> None:
-        with suppress(OSError):
-            self._socket.shutdown(socket.SHUT_WR)
-
-    def fileno(self) -> int:
-        return self._socket.fileno()
-
-    def close(self) -> None:
-        self.end_input()
-        self._attached._response.close()
-        self._socket.close()
 
 
 class Container:

@@ -9,7 +9,8 @@ import tty
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 
-from repro.engine.containers import STDOUT, Container, Stream
+from repro.engine.containers import Container
+from repro.engine.stream import STDOUT, Stream
 from repro.errors import EngineError
 from repro.streams import CHUNK
 

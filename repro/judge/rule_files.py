@@ -1,15 +1,13 @@
 """The files in `rules/`, each of which has all that is known of one tool. See docs/verdicts.md."""
 
 import re
-import tomllib
 from enum import StrEnum
 from functools import cache
 from pathlib import Path
 
 import msgspec
+import tomli
 
-from repro import machine
-from repro.judge.edition import edition
 from repro.judge.patterns import any_of
 from repro.model import Frozen
 
@@ -98,17 +96,13 @@ class RuleFile(Frozen, frozen=True):
 
 @cache
 def rule_files() -> dict[str, RuleFile]:
-    """By their names. Parsing them would be a tenth of a short command, so it is done once."""
+    """By their names."""
     paths = sorted(Path(__file__).with_name("rules").glob("*.toml"))
-    return machine.remember(
-        f"rules-{edition()}",
-        dict[str, RuleFile],
-        lambda: {path.stem: _read(path) for path in paths},
-    )
+    return {path.stem: _read(path) for path in paths}
 
 
 def _read(path: Path) -> RuleFile:
-    table = tomllib.loads(path.read_text(encoding="utf-8"))
+    table = tomli.loads(path.read_text(encoding="utf-8"))
     parts = table.pop("parts", {})
     for rule in table.get("rule", ()):
         for key in rule.keys() & _PATTERN_KEYS:

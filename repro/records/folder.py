@@ -165,10 +165,12 @@ def _manifest(record: Record, files: dict[str, StoredFile]) -> Manifest:
 
 
 def _share_source(archive: Path, folder: Path, target: Path) -> None:
-    size = archive.stat().st_size
-    for twin in (sibling / SOURCE for sibling in folder.iterdir()):
+    status = archive.stat()
+    is_shared = status.st_nlink > 1  # as after a sweep's first record
+    names = [] if is_shared and status.st_dev == folder.stat().st_dev else os.listdir(folder)  # noqa: PTH208
+    for twin in (f"{folder}/{name}/{SOURCE}" for name in names):  # there may be many thousands
         with suppress(OSError):  # no record, just deleted, another user's, or too many links
-            if twin.lstat().st_size == size and filecmp.cmp(twin, archive, shallow=False):
+            if os.lstat(twin).st_size == status.st_size and filecmp.cmp(twin, archive, False):
                 target.hardlink_to(twin)
                 return
     machine.link_or_copy(archive, target)

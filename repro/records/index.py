@@ -48,7 +48,8 @@ class Index:
             file.seek(frame.offset)
             with unpacking(file, SOURCE) as tar:
                 for each in members:
-                    tar.seek(each.at)
+                    if each.size:
+                        tar.seek(each.at)
                     sizes = (min(CHUNK, each.size - done) for done in range(0, each.size, CHUNK))
                     path, target = os.fsdecode(each.path), os.fsdecode(each.target)
                     facts = (Kind(each.kind), each.mode, each.mtime, each.size)

@@ -1,13 +1,13 @@
 """`record.toml`: all of a record that is plain text, and the hash of each other file."""
 
 import os
-import tomllib
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any, TypeVar
 from urllib.parse import quote, unquote
 
 import msgspec
+import tomli
 
 from repro.errors import RecordError
 from repro.model import Count, Findings, Frozen, Image, Job, Origin, Sha256, Summary
@@ -77,7 +77,7 @@ def checked_toml(
 ) -> _Kind:
     """`check` raises ValueError."""
     try:
-        table: dict[str, Any] = tomllib.loads(data.decode("utf-8-sig"))
+        table: dict[str, Any] = tomli.loads(data.decode("utf-8-sig"))
         version = table.get("format", FORMAT)
         if isinstance(version, int) and version > FORMAT:
             raise RecordError(

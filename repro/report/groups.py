@@ -12,7 +12,7 @@ _WIDEST_MESSAGE = 400
 
 
 def as_text(grouping: Grouping) -> str:
-    return "\n\n".join([headline(grouping), *map(_of_group, grouping.groups)])
+    return "\n\n".join([headline(grouping), *map(of_group, grouping.groups)])
 
 
 def as_json(grouping: Grouping) -> Document:
@@ -48,7 +48,7 @@ def moment(time: datetime) -> str:
     return f"{time:%Y-%m-%d %H:%M:%S %Z}"
 
 
-def _of_group(group: Group) -> str:
+def of_group(group: Group) -> str:
     earliest = group.earliest
     head = f"{len(group.members):,} x {earliest.verdict}{' (NEW)' * bool(group.new)}"
     rows = [

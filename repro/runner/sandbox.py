@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 from repro import wording
 from repro.archive import Entry, entries_of, tar_chunks
-from repro.engine.containers import HOST_NAME, STDOUT, Container, Stream
+from repro.engine.containers import HOST_NAME, Container
+from repro.engine.stream import STDOUT, Stream
 from repro.errors import Cancelled, EngineError
 from repro.judge.disk import LAST_WORDS, says_disk_is_full
 from repro.model import Ending

@@ -1,6 +1,6 @@
-"""Random draws: whole transactions can go, values can get simpler, or be another run's."""
+"""Random draws: whole transactions can go, and values can get simpler."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from math import inf
@@ -176,55 +176,6 @@ class Draws(Parts[Left]):
             yield from [_simplest(last[site])] * (self._turns - count)
 
 
-class DrawSwaps(Parts[Kept]):
-    """The calls that two runs both made, the same site at the same occurrence, and that differ."""
-
-    def __init__(
-        self,
-        ours: Sequence[Answer],
-        theirs: Sequence[Answer],
-        sites: Mapping[str, Site],
-        their_name: str,
-    ) -> None:
-        self._ours, self._theirs = _by_call(ours), _by_call(theirs)
-        self._sites, self._their_name = sites, their_name
-        self._calls = [
-            call
-            for call, answer in self._ours.items()
-            if self._theirs.get(call, answer).value != answer.value
-        ]
-        self.start = Kept.all(len(self._calls))
-
-    @property
-    def only_ours(self) -> int:
-        return len(self._ours.keys() - self._theirs.keys())
-
-    def places_only_ours(self) -> list[str]:
-        """The sites that the other run never reached, which are often next to the cause."""
-        firsts = (call for call in self._ours if call[1] == 1 and call not in self._theirs)
-        return [_place(name, self._sites).replace("  ", " ", 1) for name, _ in firsts]
-
-    def size(self, state: Kept) -> int:
-        return len(state)
-
-    def apply(self, recipe: Recipe, state: Kept) -> Recipe:
-        kept = {self._calls[index]: self._ours[self._calls[index]] for index in state}
-        # A site's calls stay in order: those that only one run made are that site's last.
-        return replace(recipe, feed=feed((self._ours | self._theirs | kept).values()))
-
-    def refine(self, lens: Lens[Kept]) -> None:
-        lens.drop(lens.state, lambda kept: kept, kinds=[site for site, _ in self._calls])
-
-    def needed(self, state: Kept) -> Iterator[Difference]:
-        for call in map(self._calls.__getitem__, state):
-            name, occurrence = call
-            ours, theirs = (
-                show(side[call], self._sites.get(name)) for side in (self._ours, self._theirs)
-            )
-            said = f"call {occurrence}: {ours}, where {self._their_name} got {theirs}"
-            yield Difference(ANSWER, f"{_place(name, self._sites)}, {said}")
-
-
 def answers_of(outcome: Outcome, sites: Mapping[str, Site]) -> list[Answer]:
     return read_drawn(outcome.drawn.read_bytes(), sites) if outcome.drawn else []
 
@@ -266,7 +217,7 @@ def _rows(
                 continue
             unshown.remove(answer.site)
             value += f", {plain[answer.site]:,} times"
-        yield Difference(ANSWER, f"{_place(answer.site, sites)} = {value}", number)
+        yield Difference(ANSWER, f"{place_of(answer.site, sites)} = {value}", number)
 
 
 def _extent(outcome: Outcome, drawn: Sequence[Answer]) -> _Extent:
@@ -274,15 +225,6 @@ def _extent(outcome: Outcome, drawn: Sequence[Answer]) -> _Extent:
     return _Extent(sum(not answer.fed for answer in drawn), time.value if time else inf)
 
 
-def _by_call(answers: Sequence[Answer]) -> dict[tuple[str, int], Answer]:
-    counts: defaultdict[str, int] = defaultdict(int)
-    calls = {}
-    for answer in answers:
-        counts[answer.site] += 1
-        calls[answer.site, counts[answer.site]] = answer
-    return calls
-
-
-def _place(name: str, sites: Mapping[str, Site]) -> str:
+def place_of(name: str, sites: Mapping[str, Site]) -> str:
     site = sites.get(name)
     return f"{site.path}:{site.line}  {site.text}" if site else name

@@ -5,14 +5,15 @@ import io
 from bisect import bisect_right
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
-from itertools import accumulate, compress, groupby, islice, takewhile, zip_longest
+from itertools import accumulate, compress, groupby, islice, zip_longest
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 from msgspec.structs import replace
 
 from repro import wording
 from repro.model import Difference, Edits, File, Recipe
+from repro.shrink.change import Change, Versions, described
 from repro.shrink.search import Kept
 from repro.shrink.shrinker import Lens, Parts
 from repro.worktree.diffs import Hunk, hunks_between
@@ -22,50 +23,11 @@ MOST_LINES_IN_A_HUNK = 200  # a longer one is kept or dropped whole, as each try
 _MOST_LINES_AS_UNITS = 64
 _MOST_LISTED = 1000
 _DATA_SUFFIXES = (".txt", ".hex", ".mem", ".trace", ".stim", ".vec", ".tv", ".csv", ".dat", ".in")
-_WIDTH = 72
-_CONTEXT = 12  # characters that are shown past the difference in a long line
 
 
 def kind_of(path: str, stimulus: Collection[str] = ()) -> str:
     data = path.lower().endswith(_DATA_SUFFIXES) and not path.endswith("CMakeLists.txt")
     return STIMULUS if data or path in stimulus else SOURCE
-
-
-class _Versions:
-    """One file as the other side has it (`old`), and as the failing run had it (`new`)."""
-
-    def __init__(self, path: str, old: File | None, new: File | None) -> None:
-        self.path, self.old, self.new = path, old, new
-
-    @property
-    def goes_by_lines(self) -> bool:
-        sides = [file for file in (self.old, self.new) if file]
-        plain = not any(file.is_link or b"\0" in file.data for file in sides)
-        return plain and self.new is not None and self.texts[0] != self.texts[1]
-
-    @property
-    def changes_mode(self) -> bool:
-        return bool(self.old and self.new and self.old.executable != self.new.executable)
-
-    @property
-    def texts(self) -> tuple[bytes, bytes]:
-        return self.old.data if self.old else b"", self.new.data if self.new else b""
-
-    @cached_property
-    def lines(self) -> tuple[list[bytes], list[bytes]]:
-        old, new = self.texts
-        return io.BytesIO(old).readlines(), io.BytesIO(new).readlines()
-
-
-class _Change(NamedTuple):
-    """A hunk, whose parts are its lines paired in order, or else a whole file, or its mode."""
-
-    file: _Versions
-    hunk: Hunk | None
-
-    @property
-    def size(self) -> int:
-        return max(map(len, self.hunk)) if self.hunk else 1
 
 
 class Changes(Parts[Kept]):
@@ -75,16 +37,16 @@ class Changes(Parts[Kept]):
         self, old: Edits, new: Edits, scratch: Path, stimulus: Collection[str] = ()
     ) -> None:
         files = [
-            _Versions(path, old[path], new[path]) for path in sorted(old) if old[path] != new[path]
+            Versions(path, old[path], new[path]) for path in sorted(old) if old[path] != new[path]
         ]
         changed = [file for file in files if file.goes_by_lines and file.texts[0]]
         hunks = dict(zip(changed, hunks_between([f.texts for f in changed], scratch), strict=True))
-        self._changes: list[_Change] = []
+        self._changes: list[Change] = []
         for file in files:
             found: Sequence[Hunk | None] = hunks.get(file) or [_all_new(file)]
-            self._changes += [_Change(file, hunk) for hunk in found]
+            self._changes += [Change(file, hunk) for hunk in found]
             if file.goes_by_lines and file.changes_mode:
-                self._changes.append(_Change(file, None))
+                self._changes.append(Change(file, None))
         self._starts = list(accumulate((change.size for change in self._changes), initial=0))
         self._stimulus = stimulus
         self.start = Kept.all(self._starts[-1])
@@ -127,7 +89,9 @@ class Changes(Parts[Kept]):
             kind = kind_of(change.file.path, self._stimulus)
             within = range(parts.start - offset, parts.stop - offset)
             spans = (range(n, n + 1) for n in within) if kind == STIMULUS else [within]
-            yield from (Difference(kind, wording.as_text(_text(change, span))) for span in spans)
+            yield from (
+                Difference(kind, wording.as_text(described(change, span))) for span in spans
+            )
 
     def _left(self, state: Kept) -> Iterator[tuple[int, range]]:
         """Each unbroken run of parts that is left of a change, with the change's number."""
@@ -199,11 +163,11 @@ class Stimulus(Changes):
         return [words.setdefault(word, word) for word in firsts]
 
 
-def _all_new(file: _Versions) -> Hunk | None:
+def _all_new(file: Versions) -> Hunk | None:
     return Hunk(range(0), range(len(file.lines[1]))) if file.goes_by_lines else None
 
 
-def _mixed(file: _Versions, parts: Sequence[tuple[Hunk | None, bytearray]]) -> File | None:
+def _mixed(file: Versions, parts: Sequence[tuple[Hunk | None, bytearray]]) -> File | None:
     """The file with the new version of the parts that are kept, and the old one of the rest."""
     if not any(1 in kept for _, kept in parts):
         return file.old
@@ -226,52 +190,3 @@ def _mixed(file: _Versions, parts: Sequence[tuple[Hunk | None, bytearray]]) -> F
             lines += compress(ours, kept)
         done = hunk.new.stop
     return replace(like, data=b"".join(lines + new[done:]))
-
-
-def _text(change: _Change, span: range) -> str:
-    file, hunk = change
-    if hunk is None:
-        return f"{file.path}  {_of_whole(file)}"
-    old_lines, new_lines = file.lines
-    old = [_shown(old_lines[n]) for n in hunk.old[span.start : span.stop]]
-    new = [_shown(new_lines[n]) for n in hunk.new[span.start : span.stop]]
-    place = f"{file.path}:{hunk.new.start + min(span.start, len(hunk.new)) + 1}"
-    more = f" (and {wording.plural(len(span) - 1, 'line')} more)" * (len(span) > 1)
-    if old and new:
-        return "{}  {} -> {}".format(place, *_where_they_part(old[0], new[0])) + more
-    sign, line = ("+", new[0]) if new else ("-", old[0])
-    return f"{place}  {sign} {wording.shortened(line, 2 * _WIDTH)}{more}"
-
-
-def _of_whole(file: _Versions) -> str:
-    old, new = file.old, file.new
-    if old is None or new is None:
-        return "deleted" if old else "added"
-    if file.goes_by_lines or (old.data, old.is_link) == (new.data, new.is_link):
-        return "made executable" if new.executable else "no longer executable"
-    return "changed"
-
-
-def _shown(line: bytes) -> str:
-    return line.decode(errors="replace").strip() or "(a blank line)"
-
-
-def _where_they_part(old: str, new: str) -> tuple[str, str]:
-    if old == new:
-        return wording.shortened(old, _WIDTH), "the same, but for white space"
-    if max(len(old), len(new)) <= _WIDTH:
-        return old, new
-    head = _common_start(old, new)
-    tail = _common_start(old[head:][::-1], new[head:][::-1])
-    skip = head - _WIDTH // 2 if head > _WIDTH - _CONTEXT else 0
-
-    def excerpt(line: str) -> str:
-        width = min(_WIDTH, len(line) - tail + _CONTEXT - skip)
-        return "..." * bool(skip) + wording.shortened(line[skip:], width)
-
-    return excerpt(old), excerpt(new)
-
-
-def _common_start(one: str, other: str) -> int:
-    pairs = zip(one, other, strict=False)
-    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))

@@ -1,10 +1,10 @@
 """The rules for events and warnings that ship with `repro`, in `rules.toml`."""
 
-import tomllib
 from functools import cache
 from pathlib import Path
 
 import msgspec
+import tomli
 
 from repro.judge.patterns import any_of
 from repro.model import Frozen
@@ -28,4 +28,4 @@ class Shipped(Frozen, frozen=True):
 @cache
 def shipped() -> Shipped:
     text = Path(__file__).with_name("rules.toml").read_text(encoding="utf-8")
-    return msgspec.convert(tomllib.loads(text), Shipped)
+    return msgspec.convert(tomli.loads(text), Shipped)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from repro.answers import read_feed
 from repro.judge import first_parting
 from repro.model import Difference, Edits, Record, Verdict
-from repro.shrink.draws import DrawSwaps
+from repro.shrink.draw_swaps import DrawSwaps
 from repro.shrink.files import Changes, Stimulus
 from repro.shrink.shrinker import Parts
 from repro.shrink.swaps import Swaps

@@ -1,7 +1,10 @@
+import shutil
+
 from msgspec.structs import asdict
 
 from repro.judge import load_rules
 from repro.judge.patterns import built_in
+from tests.support import ICARUS, ROOT
 
 
 def test_every_pattern_compiles_though_most_are_compiled_late():
@@ -14,3 +17,29 @@ def test_every_pattern_compiles_though_most_are_compiled_late():
             for key, source in asdict(entry).items():
                 if isinstance(source, str) and key != "to":
                     built_in(source)
+
+
+ACME = """
+[tool]
+version = "acme --version"
+switches = ["ACME_*"]
+build_folders = ["acme_work"]
+
+[[rule]]
+kind = "fail"
+match = '^Acme is displeased'
+"""
+
+
+def test_one_file_adds_a_simulator(project, tmp_path):
+    copy = tmp_path / "copy"
+    shutil.copytree(ROOT / "repro", copy / "repro")
+    (copy / "repro/judge/rules/acme.toml").write_text(ACME)
+    project.write("Dockerfile", f"FROM {ICARUS}\nCOPY acme /usr/bin/\n")
+    project.script("acme", 'echo "Acme is displeased, 4.2: $(env | grep ^ACME) $(ls)"')
+    project.write("repro.toml", 'dockerfile = "Dockerfile"\n')
+    project.write("acme_work/stale", "")
+    shown = project.show(project.record("acme", PYTHONPATH=str(copy), ACME_MOOD="low"))
+    assert shown["image"]["tools"]["acme"] == "4.2"
+    assert shown["env"] == {"ACME_MOOD": "low"}
+    assert shown["untracked"] == ["Dockerfile", "acme"]

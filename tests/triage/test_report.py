@@ -126,3 +126,17 @@ def test_a_thousand_failures_make_a_small_page_with_one_of_them_open(here):
     page = (here / "report.html").read_text()
     assert (page.count("<details"), page.count(" open>")) == (1000, 1)
     assert len(page) < 3 * 10**6
+
+
+@pytest.mark.usefixtures("failures")
+def test_a_name_that_ends_in_md_gives_markdown_and_any_other_html(here, recorded):
+    recorded("hostile", f"FAIL ``` {HOSTILE}\n")
+    for name in ("night.MD", "night.htm"):
+        here.repro("report", "failures", "-o", name)
+    assert (here / "night.htm").read_text().lstrip().startswith("<!doctype html>")
+    text = (here / "night.MD").read_text()
+    assert "4 failures in 3 groups" in text
+    assert "repro replay failures/first" in text
+    outside_code = re.sub(r"(?ms)^(`{3,})\n.*?^\1$", "", text)
+    assert outside_code.count("## Group") == 3
+    assert "script" not in outside_code

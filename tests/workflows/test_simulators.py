@@ -68,6 +68,20 @@ def test_a_verilator_fatal_is_a_failure_and_only_the_design_is_compiled(full):
     assert full.show(record)["artifacts"] == []
 
 
+def test_precompiled_headers_change_no_byte_and_yield_to_another_verilator(full):
+    full.write("t.sv", "module t; initial #5 $finish; endmodule")
+    # GCC does not list the headers that it finds precompiled.
+    script = """
+        build() { ccache --clear; env "$@" make -BC obj_dir -f Vt.mk Vt__ALL.o; }
+        reads_headers() { grep -q verilated_types.h obj_dir/Vt__ALL.d; }
+        verilator --main --exe --timing --cc t.sv
+        build CCACHE_PREFIX=env && reads_headers && mv obj_dir/Vt__ALL.o plain.o &&
+        build && ! reads_headers && cmp obj_dir/Vt__ALL.o plain.o &&
+        echo >>/usr/share/verilator/include/verilated.h && build && reads_headers
+    """
+    full.run_shell(script)
+
+
 def test_ghdl_passes_fails_and_ends_on_purpose(full):
     script = "ghdl -a t.vhd && ghdl -r t"
     full.write("t.vhd", VHDL % ("true", "sum", "error"))

@@ -9,7 +9,8 @@ from repro import wording
 from repro.errors import ShrinkError
 from repro.model import Difference, Edits, Recipe, Record, Verdict
 from repro.runner import Manner
-from repro.shrink.draws import DrawSwaps, answers_of
+from repro.shrink.draw_swaps import DrawSwaps
+from repro.shrink.draws import answers_of
 from repro.shrink.search import Kept, Result
 from repro.shrink.shrinker import Parts, Seen, Shrinker
 from repro.shrink.swaps import Swaps

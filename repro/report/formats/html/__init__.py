@@ -10,7 +10,7 @@ from markupsafe import Markup
 from repro import __version__
 from repro.report import groups, text
 from repro.report.escaping import for_terminal
-from repro.report.html.drawing import drawing_of
+from repro.report.formats.html.drawing import drawing_of
 from repro.triage.dossier import Report, line_of
 from repro.wording import plural
 

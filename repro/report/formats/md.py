@@ -1,0 +1,14 @@
+"""A report as Markdown, for a ticket or a CI job's summary: each group and its earliest failure."""
+
+from repro.report import groups, triage
+from repro.report.escaping import code_block
+from repro.triage.dossier import Report
+
+
+def page(report: Report) -> str:
+    parts = [code_block(groups.headline(report.grouping))]
+    for number, group in enumerate(report.grouping.groups, 1):
+        parts += [f"## Group {number}", code_block(groups.of_group(group))]
+        if found := report.dossiers[group.earliest.path].triage:
+            parts.append(triage.as_markdown(found))
+    return "\n\n".join(parts) + "\n"
