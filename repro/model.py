@@ -230,6 +230,14 @@ class Origin(Frozen, frozen=True, kw_only=True):
     untracked: tuple[str, ...] = ()
 
 
+class Parting(Frozen, frozen=True):
+    """The first line, from 1, on which two logs differ. A side is None where its log has ended."""
+
+    line: int
+    left: str | None
+    right: str | None
+
+
 class Difference(Frozen, frozen=True):
     """One way in which two runs differ, or one thing that a failure needs."""
 

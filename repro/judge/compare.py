@@ -9,18 +9,10 @@ from typing import BinaryIO
 from repro.judge.logtext import BLOCK_SIZE, clean
 from repro.judge.patterns import Pattern, any_of, built_in
 from repro.judge.rulebook import load_rules
-from repro.model import Frozen
+from repro.model import Parting
 
 _MAX_WIDTH = 2000
 _LAST_WORDS = 200  # how many lines the tools of a run may print as they are stopped
-
-
-class Parting(Frozen, frozen=True):
-    """The first line, from 1, on which two logs differ. A side is None where its log has ended."""
-
-    line: int
-    left: str | None
-    right: str | None
 
 
 def first_parting(a: Path, b: Path) -> Parting | None:

@@ -19,6 +19,7 @@ from repro.streams import chunks_of
 # First in every pack, which is how a snapshot knows to leave packs out.
 _LABEL = "REPRO-PACK.txt"
 _LABEL_TEXT = b"Records of RTL simulations, with their source. Run:  repro replay THIS_FILE.zip\n"
+_QUICKEST = 1  # of deflate's levels, as a log may have gigabytes
 _PACKED_ALREADY = (".zst", ".fst", ".gz", ".zip", ".png")
 
 
@@ -39,7 +40,7 @@ def write_pack(
     with (
         observer.step(f"Packing {path}", total) as advance,
         machine.written_whole(path) as file,
-        zipfile.ZipFile(file, "w") as pack,
+        zipfile.ZipFile(file, "w", compresslevel=_QUICKEST) as pack,
     ):
         pack.writestr(_LABEL, _LABEL_TEXT)
         for name, record in _by_unique_name(records).items():
@@ -63,12 +64,12 @@ def _add_record(
 
 
 def _add(pack: zipfile.ZipFile, name: str, content: Iterable[bytes]) -> None:
-    member = zipfile.ZipInfo(wording.as_text(name))
-    member.external_attr = 0o100644 << 16
-    if not name.endswith(_PACKED_ALREADY):
-        member.compress_type = zipfile.ZIP_DEFLATED
-    with pack.open(member, "w", force_zip64=True) as file:
+    pack.compression = (
+        zipfile.ZIP_STORED if name.endswith(_PACKED_ALREADY) else zipfile.ZIP_DEFLATED
+    )
+    with pack.open(wording.as_text(name), "w", force_zip64=True) as file:
         file.writelines(content)
+    pack.filelist[-1].external_attr = 0o100644 << 16
 
 
 def _by_unique_name(records: Iterable[StoredRecord]) -> dict[str, StoredRecord]:

@@ -4,9 +4,10 @@ import posixpath
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
+
+from msgspec import Struct
 
 from repro.errors import RecordError
 
@@ -14,8 +15,7 @@ if TYPE_CHECKING:
     from zipfile import ZipFile, ZipInfo
 
 
-@dataclass(frozen=True)
-class FolderPlace:
+class FolderPlace(Struct, frozen=True):
     path: Path
 
     def __truediv__(self, name: str) -> "FolderPlace":
@@ -31,6 +31,8 @@ class FolderPlace:
         return self.path.stat().st_size if self.path.is_file() else None
 
     def leaves(self, folder: "Place") -> bool:
+        if self.path.parent == folder.path and not self.path.is_symlink():
+            return False  # as is usual, and resolving is slow
         return not self.path.resolve().is_relative_to(folder.path.resolve())
 
     @contextmanager
@@ -39,8 +41,7 @@ class FolderPlace:
             yield file
 
 
-@dataclass(frozen=True)
-class ZipPlace:
+class ZipPlace(Struct, frozen=True):
     """Members are only ever read by the name that is wanted, never unpacked by their own."""
 
     archive: "ZipFile"

@@ -4,10 +4,10 @@ import hashlib
 import shutil
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from msgspec import Struct
 from msgspec.structs import asdict
 
 from repro import wording
@@ -28,8 +28,7 @@ def shared_source_name(sha256: str) -> str:
     return f"sources/{sha256}.tar.zst"
 
 
-@dataclass(frozen=True)
-class StoredRecord:
+class StoredRecord(Struct, frozen=True, dict=True):
     place: Place
 
     @property

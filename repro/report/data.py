@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from repro.judge import fingerprint
+from repro.judge.masking import fingerprint
 from repro.model import Record, Summary
 from repro.workflows.results import Recording, Replay
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from repro import wording
-from repro.judge import Parting, fingerprint
-from repro.model import Image, Job, Origin, Record, Summary, Verdict
+from repro.judge.masking import fingerprint
+from repro.model import Image, Job, Origin, Parting, Record, Summary, Verdict
 from repro.workflows.results import Check, Cleaning, Pack, PackedImage, Recording, Replay
 
 _LOOPBACK = ("localhost:", "127.", "[::1]")

@@ -12,7 +12,8 @@ from msgspec.structs import asdict, replace
 from repro.archive import Entry, Kind
 from repro.engine.connection import Engine
 from repro.engine.images import LocalImage
-from repro.judge import edition, judge
+from repro.judge.edition import edition
+from repro.judge.verdict import judge
 from repro.model import Ending, Grants, Limits, Outcome, Recipe, possible_results
 from repro.runner import kit
 from repro.runner.artifacts import collect

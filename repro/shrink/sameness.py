@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
 
-from repro.judge import fingerprint
 from repro.judge.logtext import read_blocks
+from repro.judge.masking import fingerprint
 from repro.judge.project import compile_pattern
 from repro.model import Edits, File, Judgement, Outcome, Verdict
 from repro.shrink.search import Result

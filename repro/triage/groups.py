@@ -5,7 +5,7 @@ from datetime import datetime
 from math import inf
 from pathlib import Path
 
-from repro.judge import fingerprint
+from repro.judge.masking import fingerprint
 from repro.judge.project import compile_pattern
 from repro.model import Frozen, Job, Verdict
 from repro.triage.times import SimTime, time_in

@@ -7,9 +7,10 @@ from itertools import islice, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from repro.judge import fingerprint, signature
+from repro.judge import signature
 from repro.judge.evidence import DECISIVE, MARKS
 from repro.judge.logtext import Block, Line, read_blocks
+from repro.judge.masking import fingerprint
 from repro.judge.patterns import any_of, built_in
 from repro.judge.project import ProjectRules
 from repro.judge.rule_files import Kind

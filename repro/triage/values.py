@@ -59,7 +59,9 @@ def differing_bits(expected: str, actual: str, context: str = "") -> Facts:
 
 def _after(words: str, text: str) -> str | None:
     """The last value after one of these words: what comes earlier tends to say where."""
-    values = re.findall(rf"(?ix)\b(?:{words}){_GAP}({_VALUE})", text)
+    value = re.compile(rf"(?ix){_GAP}({_VALUE})")  # the same for all words, so compiled once
+    ends = (word.end() for word in re.finditer(rf"(?ix)\b(?:{words})(?![a-z\d])", text))
+    values = [found[1] for end in ends if (found := value.match(text, end))]
     return values[-1] if values else None
 
 

@@ -5,7 +5,7 @@ import re
 import shlex
 
 from repro import wording
-from repro.judge import missing_files
+from repro.judge.missing import missing_files
 from repro.judge.tools import simulators_named_in
 from repro.model import Outcome, Recipe, Verdict
 from repro.observer import Observer

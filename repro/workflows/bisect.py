@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from repro import wording
 from repro.errors import PatchError, ShrinkError
-from repro.judge import check_rules
+from repro.judge.project import check_rules
 from repro.model import Edits, Recipe, Verdict
 from repro.runner import Manner
 from repro.shrink.sameness import Sameness

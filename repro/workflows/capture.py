@@ -12,7 +12,7 @@ from msgspec.structs import asdict
 from repro import __version__, wording
 from repro.config import Config
 from repro.errors import UsageError
-from repro.judge import check_rules
+from repro.judge.project import check_rules
 from repro.model import Grants, Image, Job, Origin, Recipe
 from repro.observer import Observer
 from repro.workflows.session import Session

@@ -15,7 +15,7 @@ from typing import Any, Self
 
 from repro import __version__
 from repro.errors import Cancelled, EngineError, UsageError
-from repro.judge import edition
+from repro.judge.edition import edition
 from repro.model import Grants, Image, Outcome, Recipe
 from repro.records.places import Place
 from repro.records.stored import StoredRecord

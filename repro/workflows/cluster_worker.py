@@ -11,7 +11,7 @@ from msgspec.structs import asdict, replace
 
 from repro import __version__
 from repro.errors import Cancelled, EngineError, ImageError, UsageError
-from repro.judge import edition
+from repro.judge.edition import edition
 from repro.model import Grants, Limits, Outcome, Recipe, Summary
 from repro.records import saved_images
 from repro.records.paths import is_tree_path

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from repro.answers import read_feed
-from repro.judge import first_parting
+from repro.judge.compare import first_parting
 from repro.model import Difference, Edits, Record, Verdict
 from repro.shrink.draw_swaps import DrawSwaps
 from repro.shrink.files import Changes, Stimulus

@@ -8,7 +8,9 @@ from functools import partial
 from pathlib import Path
 
 from repro.errors import ReproError
-from repro.judge import check_rules, edition, judge
+from repro.judge.edition import edition
+from repro.judge.project import check_rules
+from repro.judge.verdict import judge
 from repro.model import Job, Limits, Origin, Record, Rules, Summary, Verdict
 from repro.records.places import FolderPlace
 from repro.records.stored import StoredRecord

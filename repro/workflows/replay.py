@@ -4,7 +4,9 @@ from msgspec.structs import replace
 
 from repro.config import Config
 from repro.errors import ReplayError
-from repro.judge import agree_so_far, check_rules, ends_on_a_full_disk, first_parting
+from repro.judge.compare import agree_so_far, first_parting
+from repro.judge.disk import ends_on_a_full_disk
+from repro.judge.project import check_rules
 from repro.model import Ending, Grants, Image, Job, Outcome, Recipe, Record, Verdict
 from repro.runner import Manner, Runner, patience
 from repro.workflows.image import exact_image, project_image

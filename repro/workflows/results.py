@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from repro.judge import Parting
-from repro.model import Difference, Frozen, Image, Outcome, Record, Summary
+from repro.model import Difference, Frozen, Image, Outcome, Parting, Record, Summary
 
 
 class Attempt(Frozen, frozen=True):

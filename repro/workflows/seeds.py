@@ -7,7 +7,7 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from repro.archive import Kind
-from repro.judge import PrintedSeed, find_seed
+from repro.judge.seeds import PrintedSeed, find_seed
 from repro.model import Limits, Outcome, Recipe, Seed
 from repro.records.source import read_source
 from repro.worktree.patch import LARGEST_FILE

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import asdict, replace
 
-from repro.judge import edition, judge
+from repro.judge.edition import edition
 from repro.model import Record
 from repro.records.finding import find_record, find_records
 from repro.records.stored import StoredRecord
@@ -38,5 +38,7 @@ def _judged_today(record: Record) -> Record:
     was = record.outcome
     if was.judge == edition():
         return record
+    from repro.judge.verdict import judge  # late, as `show` has no other use for the rules
+
     now = judge(was.log, was.ending, record.recipe.rules, was.results, was.log_start)
     return replace(record, outcome=replace(was, **asdict(now), judge=edition()))

@@ -16,7 +16,7 @@ from pathlib import Path
 import msgspec
 
 from repro import __version__, machine
-from repro.judge import edition
+from repro.judge.edition import edition
 from repro.model import Frozen
 from repro.records.frames import Frame
 from repro.records.source import FIRST_MTIME

@@ -10,6 +10,8 @@ from typing import NamedTuple
 from repro.errors import WorktreeError
 from repro.worktree.git import SUBMODULE_MODE, fields, git, is_repository
 
+_MOST_ARGUMENTS = 100  # more paths are picked from a list of all
+
 
 def resolve(top: Path, revision: str) -> str:
     asked = ("rev-parse", "--quiet", "--verify", f"{revision}^{{commit}}")
@@ -55,7 +57,7 @@ def check_out(
     top: Path, commit: str, folder: Path, scratch: Path, only: Collection[str]
 ) -> list[str]:
     """Write those of the files that the commit itself has, and list them."""
-    paths = _files_among(_tree(top, commit), only)
+    paths = _files_among(_tree(top, commit, only if len(only) <= _MOST_ARGUMENTS else ()), only)
     _check_out(top, commit, paths, folder, scratch)
     return paths
 
@@ -100,10 +102,10 @@ def subject(top: Path, commit: str) -> str:
     return shown.decode(errors="replace").strip()
 
 
-def _tree(top: Path, commit: str) -> list[tuple[str, str, str]]:
+def _tree(top: Path, commit: str, under: Iterable[str] = ()) -> list[tuple[str, str, str]]:
     """The mode, object and path of each entry."""
     entries = []
-    for line in fields(git(top, "ls-tree", "-r", "-z", commit)):
+    for line in fields(git(top, "ls-tree", "-r", "-z", commit, "--", *under)):
         facts, _, path = line.partition("\t")
         mode, _, object_id = facts.split()
         entries.append((mode, object_id, path))

@@ -17,7 +17,11 @@ from repro import answers, config
 from repro.archive import Entry, Kind, entries_of, file_entry, tar_chunks
 from repro.engine import transfer
 from repro.errors import ReproError
-from repro.judge import check_rules, find_seed, fingerprint, judge, missing_files
+from repro.judge.masking import fingerprint
+from repro.judge.missing import missing_files
+from repro.judge.project import check_rules
+from repro.judge.seeds import find_seed
+from repro.judge.verdict import judge
 from repro.model import Ending, File, Image, Origin, Outcome, Recipe, Record, Rules, Seed
 from repro.observer import QUIET
 from repro.records import folder as records

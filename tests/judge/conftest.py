@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from repro.judge import judge
+from repro.judge.verdict import judge
 from repro.model import Ending, Rules
 
 

@@ -1,6 +1,7 @@
 import pytest
 
-from repro.judge import Parting, agree_so_far, first_parting
+from repro.judge.compare import agree_so_far, first_parting
+from repro.model import Parting
 
 LONG = "".join(f"cycle {n}\n" for n in range(60_000))
 

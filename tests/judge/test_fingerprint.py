@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from repro.judge import fingerprint
+from repro.judge.masking import fingerprint
 
 SCOREBOARD = (
     "FAIL test=random seed={} cycle={}: SCOREBOARD: RAM word {} (address {}) read {}, "

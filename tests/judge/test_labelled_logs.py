@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from repro.judge import fingerprint, judge
 from repro.judge.logtext import BLOCK_SIZE
+from repro.judge.masking import fingerprint
+from repro.judge.verdict import judge
 from repro.model import Ending
 
 LOGS = Path(__file__).with_name("logs")

@@ -1,6 +1,6 @@
 import pytest
 
-from repro.judge import missing_files
+from repro.judge.missing import missing_files
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import pytest
 
 from repro.errors import PatternError
-from repro.judge import check_rules
+from repro.judge.project import check_rules
 from repro.model import Rules
 
 

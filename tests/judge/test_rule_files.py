@@ -2,8 +2,8 @@ import shutil
 
 from msgspec.structs import asdict
 
-from repro.judge import load_rules
 from repro.judge.patterns import built_in
+from repro.judge.rulebook import load_rules
 from tests.support import ICARUS, ROOT
 
 

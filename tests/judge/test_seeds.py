@@ -1,6 +1,6 @@
 import pytest
 
-from repro.judge import PrintedSeed, find_seed
+from repro.judge.seeds import PrintedSeed, find_seed
 
 
 def seeding(seed):

@@ -4,7 +4,8 @@ from hashlib import sha256
 
 import pytest
 
-from repro.judge import edition, judge
+from repro.judge.edition import edition
+from repro.judge.verdict import judge
 from repro.model import Ending, Image, Origin, Outcome, Recipe, Record, Rules, Worktree
 from repro.records.folder import save
 from repro.triage.ranking import Options

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from repro.judge import judge
 from repro.judge.logtext import BLOCK_SIZE
+from repro.judge.verdict import judge
 from repro.model import Ending, Rules, Verdict
 from repro.triage.log import MOST_KINDS
 from repro.triage.signals import Severity

@@ -12,7 +12,7 @@ from repro import wording
 from repro.config import Config, Packages
 from repro.engine import building, images
 from repro.errors import RecordError, UsageError
-from repro.judge import check_rules
+from repro.judge.project import check_rules
 from repro.model import Image, Verdict, Worktree
 from repro.records import kept
 from repro.records.kept import KeptTest

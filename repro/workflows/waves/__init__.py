@@ -7,7 +7,7 @@ from msgspec.structs import asdict, replace
 
 from repro import config, machine, wording
 from repro.errors import ReplayError, UsageError
-from repro.judge import judge
+from repro.judge.verdict import judge
 from repro.model import Grants, Outcome, Record
 from repro.runner import Manner, patience
 from repro.triage.waves import SUFFIXES, WaveDifference, first_differences
