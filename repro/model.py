@@ -70,7 +70,10 @@ class Worktree(Frozen, frozen=True):
     @property
     def is_large(self) -> bool:
         """Whether it takes longer to copy than a short test takes to run."""
-        return self.files > 5_000 or self.size > 200 * 10**6
+        return self.is_much_to_copy(times=1)
+
+    def is_much_to_copy(self, times: int) -> bool:
+        return times * self.files > 5_000 or times * self.size > 200 * 10**6
 
 
 class GitAnswers(Frozen, frozen=True):

@@ -1,6 +1,7 @@
 """Large worktrees as layers. One that differs little from a layer's is that layer and a change."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -65,6 +66,7 @@ class TreeLayers:
         self._engine, self._image, self._limits = engine, image, limits
         self._in_series = in_series
         self._bases: dict[str, Base] = {}
+        self._runs: Counter[str] = Counter()
         self._held = ExitStack()
 
     def close(self) -> None:
@@ -75,7 +77,9 @@ class TreeLayers:
         is_much = self._in_series and Amount(tree.files, tree.size).exceeds(_FOR_EACH_OF_MANY)
         if not (tree.is_large or is_much):
             return None
-        make = self._in_series or wanted_again
+        self._runs[tree.sha256] += 1
+        # A layer can take seconds to make, which a few runs of a middling tree would not repay.
+        make = (self._in_series or wanted_again) and tree.is_much_to_copy(self._runs[tree.sha256])
         if base := self._bases.get(tree.sha256) or self._found_or_made(tree, make):
             self._bases[tree.sha256] = base
         return base

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
 from math import inf
 from typing import NamedTuple
 
@@ -91,11 +91,21 @@ class Draws(Parts[Left]):
         drawn = answers_of(self._failures[state], self._sites)
         heads = (index for index, answer in enumerate(drawn) if answer.site == self._head)
         spans = list(pairwise(sorted({0, *heads, len(drawn)})))
-        shown = len(state.transactions) if state.padded else len(spans)
-        for number, (start, stop) in enumerate(spans[:shown], 1):
-            yield from _rows(drawn[start:stop], self._sites, number)
-        if rest := len(spans[shown:]):
-            yield Difference(ANSWER, f"then  {rest:,} more, each at its simplest", shown)
+        first_padding, last_shown = len(state.transactions) if state.padded else len(spans), 0
+
+        def is_padding(number: int) -> bool:
+            """A site that only a later loop calls gets its kept answers there."""
+            answers = drawn[slice(*spans[number])]
+            return number >= first_padding and all(a.value == a.simplest for a in answers)
+
+        for padding, numbers in groupby(range(len(spans)), is_padding):
+            if padding:
+                count = len(list(numbers))
+                yield Difference(ANSWER, f"then  {count:,} more, each at its simplest", last_shown)
+                continue
+            for number in numbers:
+                last_shown = number + 1
+                yield from _rows(drawn[slice(*spans[number])], self._sites, last_shown)
 
     def _close_in(self, lens: Lens[Left]) -> None:
         """Find the last transaction that matters, then try only the few before it.

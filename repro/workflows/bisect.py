@@ -28,6 +28,7 @@ from repro.worktree import diffs, revision
 from repro.worktree.tree import Tree
 
 _MOST_NAMED = 100
+_PATCH_FAILS = "the record's patch does not apply"
 
 
 def bisect(
@@ -123,7 +124,14 @@ class _Search:
         self._failed[history.bad] = seen[0]
         at_good = self._check(good)
         if at_good is Result.OTHER:
-            raise ShrinkError(f"the good commit cannot be tested: {self.skipped[good]}")
+            reason = self.skipped[good]
+            way_out = (
+                "Shrink the record first: that drops the hunks that the failure does not need."
+            )
+            raise ShrinkError(
+                f"the good commit cannot be tested: {reason}",
+                *[way_out] * reason.startswith(_PATCH_FAILS),
+            )
         if at_good is Result.SAME:
             return
         self._parents = revision.commits_between(history.revisions.top, good, history.bad)
@@ -168,8 +176,9 @@ class _Search:
     def _test(self, commit: str, run: Callable[[Recipe], Seen]) -> Result:
         try:
             recipe = self._history.at(commit)
-        except PatchError:
-            self.skipped[commit] = "the record's patch does not apply"
+        except PatchError as error:
+            where = str(error).partition("\n")[0].removeprefix("error: ")
+            self.skipped[commit] = f"{_PATCH_FAILS}: {where}"
             return Result.OTHER
         seen = run(recipe)
         reason = self._why_it_tells_nothing(recipe, seen)

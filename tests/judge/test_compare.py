@@ -38,6 +38,10 @@ def test_a_difference_deep_in_an_enormous_line_is_shown(parting):
     [
         ("\x1b[31mFAIL\x1b[0m\r\n", "FAIL"),
         ("2026-03-03 09:14:02,120 start", "2026-03-04 17:40:55,003 start"),
+        (
+            "- Verilator: Walltime 3.272 s (elab=0.001, bld=3.2); cpu 0.027 s on 2 threads",
+            "- Verilator: Walltime 3.201 s (elab=0.002, bld=3.1); cpu 0.031 s on 2 threads",
+        ),
         ("[09:14:02] start", "[17:40:55] start"),
         ("Tue Mar  3 09:14:02 UTC 2026", "Wed Mar 11 17:40:55 UTC 2026"),
         ("Elapsed time: 0.31 s", "Elapsed time: 12.5 s"),

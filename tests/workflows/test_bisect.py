@@ -49,7 +49,7 @@ def test_all_candidates_are_named_when_skips_leave_several(project, history):
         "c",
     ]
     assert "skipped: it did not build" in done.out
-    assert "skipped: the record's patch does not apply" in done.out
+    assert "skipped: the record's patch does not apply: patch failed: " in done.out
 
 
 def test_a_good_commit_that_fails_or_is_none_is_said_to(project, history):

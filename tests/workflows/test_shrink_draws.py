@@ -33,6 +33,15 @@ DRAWS_FIRST = """module t;
   end
 endmodule
 """
+TWO_LOOPS = """module t;
+  integer i, idle, late;
+  initial begin
+    for (i = 0; i < 30; i = i + 1) idle = $urandom_range(15, 0);
+    late = $urandom_range(255, 0);
+    if (late > 3) $fatal(1, "too late");
+  end
+endmodule
+"""
 
 
 def cycle(outcome):
@@ -146,3 +155,12 @@ def test_a_run_that_taps_would_change_keeps_its_draws(project):
     assert "The draws were not shrunk" in result["notes"][0]
     assert result["needed"] == []
     assert not (project / result["record"] / "answers.txt").exists()
+
+
+def test_no_answer_that_matters_is_hidden_among_the_simplest(project):
+    project.write("t.sv", TWO_LOOPS)
+    project.commit()
+    record = project.record_shell("iverilog -g2012 t.sv && vvp -n a.out")
+    texts = [each["text"] for each in project.repro("shrink", record, "--json").json["needed"]]
+    assert any("each at its simplest" in text for text in texts)
+    assert re.fullmatch(r"t.sv:5  \$urandom_range\(255, 0\) = [1-9]\d*", texts[-1])
