@@ -60,7 +60,7 @@ class Starter:
 
     @contextmanager
     def take(self, start: Start) -> Iterator[Sandbox]:
-        spare = self._spare(start)
+        is_first, spare = not self._spares, self._spare(start)
         try:
             sandbox, stack = spare.result() if spare else self._open(start)
         except BaseException:
@@ -68,6 +68,8 @@ class Starter:
                 self._discard(spare)
             raise
         try:
+            if is_first and self._ahead:
+                self._start_the_second(start)
             yield sandbox
         finally:
             self._removing.submit(stack.close)
@@ -94,6 +96,12 @@ class Starter:
             for _ in range(min(self._ahead + 1 - len(spares), 2)):
                 spares.append(self._starting.submit(self._open, start))
             return spares.popleft()
+
+    def _start_the_second(self, start: Start) -> None:
+        """A series nearly always goes on as it began."""
+        with self._lock:
+            if self._spares.get(start) == deque():
+                self._spares[start].append(self._starting.submit(self._open, start))
 
     def _open(self, start: Start) -> _Ready:
         stack = ExitStack()

@@ -5,7 +5,8 @@ from pathlib import Path
 from repro.archive import Kind, file_entry
 from repro.errors import UsageError
 from repro.model import Record
-from repro.records.source import extract, read_source
+from repro.records.index import index_of
+from repro.records.source import extract
 from repro.workflows.session import Session
 
 
@@ -14,13 +15,12 @@ def checkout(session: Session, record: Record, folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UsageError(f"{folder} is in the way", "Name a folder that is new or empty.")
     tree, overlay = record.recipe.worktree, record.recipe.overlay
-    for _ in read_source(tree, session.limits):
-        pass  # all of it is checked before any is written
+    index = index_of(tree, session.limits)  # which checks all of it before any is written
     entries = (
         file_entry(entry.path, overlay[entry.path], entry.mode, entry.mtime)
         if entry.kind is Kind.FILE and entry.path in overlay
         else entry
-        for entry in read_source(tree, session.limits)
+        for entry in index.entries(lambda _: True)
     )
     folder.mkdir(parents=True, exist_ok=True)
     extract(entries, folder)

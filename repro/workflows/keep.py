@@ -19,8 +19,8 @@ from repro.records.manifest import FORMAT, KEPT_TEST
 from repro.shrink.files import STIMULUS, kind_of
 from repro.workflows.revisions import design_test
 from repro.workflows.session import Session
-from repro.workflows.shrink.goal import path_in_tree
 from repro.worktree import diffs
+from repro.worktree.naming import path_in_tree
 from repro.worktree.tree import Tree
 
 _LONGEST_OUTPUT = 2**16  # past this, the rest of a pass's output is kept as a hash

@@ -1,13 +1,14 @@
 """Deciding what goes into a snapshot, from names and sizes alone."""
 
 import os
-import posixpath
 import stat
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from repro import wording
 from repro.archive import Kind
@@ -37,7 +38,7 @@ class Standing(StrEnum):
     INPUT = "input"  # ignored or outside, and brought in by `--input`
 
 
-class Item(NamedTuple):
+class Item(Struct, frozen=True, gc=False):
     path: str  # in the worktree
     kind: Kind
     standing: Standing
@@ -227,9 +228,10 @@ def _is_product(host_path: str, inner: str, status: os.stat_result) -> bool:
 
 def _folders_of(paths: Collection[str]) -> set[str]:
     folders: set[str] = set()
-    for path in paths:
-        while (path := posixpath.dirname(path)) not in ("", ".") and path not in folders:
-            folders.add(path)
+    for folder in {path.rpartition("/")[0] for path in paths}:
+        while folder not in ("", ".") and folder not in folders:
+            folders.add(folder)
+            folder = folder.rpartition("/")[0]
     return folders
 
 

@@ -1,3 +1,4 @@
+import re
 import signal
 
 import pytest
@@ -19,6 +20,12 @@ done <"$1"; echo PASS
 
 def needed(result):
     return [f"{each['kind']} {each['text']}" for each in result["needed"]]
+
+
+def as_if_long(record):
+    """Beside short runs, a small machine tries no probe ahead."""
+    file = record / "record.toml"
+    file.write_text(re.sub(r"(?m)^seconds = .*", "seconds = 2.0", file.read_text()))
 
 
 def shrink(project, record, *options, status=0):
@@ -179,6 +186,7 @@ class TestAlone:
             grep -q 'BUG now' built && ./bench run.trace; true
         """
         record = trace.record_shell(script, "--build", "make -s")
+        as_if_long(record)
         result = shrink(trace, record, "--lines", "run.trace", "-j", 3)
         assert [line.split()[-2:] for line in needed(result)] == [
             ["arm", "it"],
@@ -246,6 +254,7 @@ class TestHonesty:
     @pytest.mark.parametrize("limit", [1, 4])
     def test_max_runs_is_hard_and_the_result_can_be_shrunk_further(self, trace, limit):
         record = trace.record("./bench", "run.trace")
+        as_if_long(record)
         result = shrink(trace, record, "--lines", "run.trace", "--max-runs", limit, "-j", 4)
         assert result["runs"] <= limit
         assert result["minimal"] is False

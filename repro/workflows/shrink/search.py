@@ -16,14 +16,15 @@ from repro.shrink.files import Stimulus
 from repro.shrink.sameness import Sameness, is_only_an_absence
 from repro.shrink.search import Budget, Result
 from repro.shrink.shrinker import Parts, Seen, Shrinker, recipe_with
-from repro.workflows.farm import Where, open_farm
+from repro.workflows.farm import Where, open_farm, usable_cores
 from repro.workflows.probing import Probes, probe_timeout
 from repro.workflows.replay import check_granted, patient_recipe
 from repro.workflows.revisions import Revisions, design_test
 from repro.workflows.session import Session
 from repro.workflows.show import Opened
-from repro.workflows.shrink.goal import Goal, path_in_tree
+from repro.workflows.shrink.goal import Goal
 from repro.workflows.tapping import Tapper
+from repro.worktree.naming import path_in_tree
 from repro.worktree.tree import Tree
 
 _OPENING_RUNS = 2  # one alone would miss half of the failures that come every other time
@@ -51,9 +52,11 @@ class Search:
         stop, on_good_design = goal.stop_pattern(), self._good_design()
         farm = open_farm(session, where)
         farm.add_image(record.recipe.image, opened.stored)
-        # Beside runs this short, starting their containers leaves no core idle for guesses.
-        guesses_pay = where.jobs or where.cluster or record.outcome.seconds > _SHORT_RUN_SECONDS
-        self._jobs = farm.jobs if guesses_pay else max(farm.jobs // 2, 1)
+        self._jobs = farm.jobs
+        is_here = not where.cluster and session.engine.address.startswith("unix:")
+        if is_here and record.outcome.seconds <= _SHORT_RUN_SECONDS:
+            # Starting the containers of such runs keeps two cores busy, and guesses would slow it.
+            self._jobs = min(farm.jobs, max(usable_cores() // 2, 1))
         self.budget = Budget(goal.max_runs, goal.max_seconds)
         self.probes = Probes(
             farm,
