@@ -11,12 +11,16 @@ import benchmarks
 from benchmarks.harness import Row
 
 
+def _rounded(value: float) -> str:
+    return f"{value:,.0f}" if value >= 999.5 else f"{value:.3g}"
+
+
 def line(row: Row) -> str:
     target = ""
     if row.at_most is not None:
         target = f"{row.at_most:.3g}" + ("" if row.ratio <= row.at_most else " **missed**")
-    ours, theirs = (f"{value:.3g} {row.unit}".strip() for value in (row.ours, row.theirs))
-    return f"| {row.what} | {ours} | {row.against} | {theirs} | {row.ratio:.3g} | {target} |"
+    ours, theirs = (f"{_rounded(value)} {row.unit}".strip() for value in (row.ours, row.theirs))
+    return f"| {row.what} | {ours} | {row.against} | {theirs} | {_rounded(row.ratio)} | {target} |"
 
 
 def main(wanted: list[str]) -> None:

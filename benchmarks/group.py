@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from benchmarks.harness import REPRO, Row, peak_megabytes, run, side_by_side
-from repro.judge import edition
+from repro.judge.edition import edition
 from repro.model import Ending, GitAnswers, Image, Job, Origin, Summary, Verdict
 from repro.records.manifest import (
     FORMAT,

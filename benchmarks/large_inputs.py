@@ -1,7 +1,6 @@
 """`record` in large trees, and of a run that prints 1 GB."""
 
 import itertools
-import os
 import shlex
 import shutil
 import time
@@ -23,7 +22,12 @@ from benchmarks.harness import (
 
 SMOKE = ("tb/run.sh", "smoke", "1")
 LINE = "[1250000] tb.monitor: the CPU writes 51aa02d3 to word 186"
-LARGE_TREES = [int(files) for files in os.environ.get("TREE_FILES", "20000").split()]
+LARGE_TREES = (20_000, 200_000)
+
+
+def printing(size: int) -> tuple[str, ...]:
+    """A test that prints so many bytes first."""
+    return "sh", "-c", f"yes '{LINE}' | head -c {size}; echo; {shlex.join(SMOKE)}"
 
 
 def tree(small: Path, large: Path, files: int) -> Iterator[Row]:
@@ -38,18 +42,19 @@ def tree(small: Path, large: Path, files: int) -> Iterator[Row]:
 
     record(small, *SMOKE)
     first = seconds(lambda: record(large, *SMOKE))
-    few, many = side_by_side(lambda: record(small, *SMOKE), lambda: record(large, *SMOKE))
-    targets = (2, 4) if files <= 20_000 else (None, None)
+    targets, rounds = ((2, 4), 7) if files <= 20_000 else ((None, None), 3)
+    few, many = side_by_side(
+        lambda: record(small, *SMOKE), lambda: record(large, *SMOKE), rounds=rounds
+    )
     yield Row(f"`record` in {files:,} files, the first time", first, "in 20 files", few)
     yield Row("again, unchanged", many, "in 20 files", few, targets[0])
-    few, many = side_by_side(lambda: after_an_edit(small), lambda: after_an_edit(large))
+    few, many = side_by_side(
+        lambda: after_an_edit(small), lambda: after_an_edit(large), rounds=rounds
+    )
     yield Row("again, after a one-line edit", many, "in 20 files", few, targets[1])
 
 
 def long_log(project: Path, scratch: Path) -> Iterator[Row]:
-    def printing(size: int) -> tuple[str, ...]:
-        return "sh", "-c", f"yes '{LINE}' | head -c {size}; echo; echo FAIL; exit 1"
-
     def to_a_file(*command: object) -> None:
         words = shlex.join(map(str, command))
         run("sh", "-c", f"{words} >{scratch}/out.log", cwd=project, status=1)

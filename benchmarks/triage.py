@@ -1,4 +1,4 @@
-"""`repro triage` on a 1 GB log and on a ledger of a million events; `report` on 1,000 failures."""
+"""`repro triage` on a 1 GB log and on a ledger of a million events."""
 
 import json
 import random
@@ -6,8 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks.group import write_records
-from benchmarks.harness import REPRO, Row, peak_megabytes, run, seconds, side_by_side
+from benchmarks.harness import REPRO, Row, peak_megabytes, run, side_by_side
 
 MOST_MEMORY = 150
 EVENTS = 1_000_000
@@ -72,12 +71,3 @@ def measure(scratch: Path) -> Iterator[Row]:
         file.writelines(map(event, range(EVENTS)))
     loop = (sys.executable, "-c", PLAIN_LOOP, ledger)
     yield from compare(f"{EVENTS:,} events", scratch / "run", "a `json.loads` loop", 0.5, *loop)
-
-    write_records(failures := scratch / "failures", 1000)
-    ours, theirs = side_by_side(
-        lambda: run(REPRO, "triage", failures / "random-1"),
-        lambda: run(sys.executable, "-c", "import typer"),
-    )
-    yield Row("`triage`, a small record", ours, "`import typer`", theirs, at_most=1.5)
-    report = seconds(lambda: run(REPRO, "report", failures, "-o", scratch / "report.html"))
-    yield Row("`report`, 1,000 failures", report, "`triage` of each", 1000 * ours)

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from repro.judge.logtext import read_blocks
 from repro.judge.patterns import any_of, built_in
 from repro.judge.rulebook import load_rules
-from repro.judge.scan import lines_matching
+from repro.judge.scan import log_lines_matching
 
 MAX_FILES = 20
 _MAX_COMPLAINTS = 10_000  # a bench may complain of one file on every cycle
@@ -30,10 +29,9 @@ def _complaints(log: Path) -> Iterator[str]:
     modules = [source for file in files for source in file.missing_module]
     sources = [*modules, *(source for file in files for source in file.missing)]
     any_complaint = built_in(any_of(sources))
-    for block in read_blocks(log):
-        for line in lines_matching(any_complaint, block):
-            # Patterns overlap, and the one that explains most of the line knows its format.
-            matches = [(m, s) for s in sources if (m := built_in(s).search(line.text))]
-            match, source = max(matches, key=lambda pair: pair[0].end() - pair[0].start())
-            name = (match.group(1) or b"").decode(errors="ignore")
-            yield name.replace(".", "/") + ".py" if source in modules else name
+    for line in log_lines_matching(any_complaint, log):
+        # Patterns overlap, and the one that explains most of the line knows its format.
+        matches = [(m, s) for s in sources if (m := built_in(s).search(line.text))]
+        match, source = max(matches, key=lambda pair: pair[0].end() - pair[0].start())
+        name = (match.group(1) or b"").decode(errors="ignore")
+        yield name.replace(".", "/") + ".py" if source in modules else name

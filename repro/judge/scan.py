@@ -3,11 +3,12 @@
 from collections import deque
 from collections.abc import Callable, Container, Iterator, Sequence
 from itertools import islice, takewhile
+from pathlib import Path
 from typing import TypeVar
 
 from msgspec import Struct
 
-from repro.judge.logtext import Block, Line
+from repro.judge.logtext import Block, Line, read_blocks
 from repro.judge.patterns import Pattern, built_in
 from repro.judge.project import ProjectRules
 from repro.judge.rule_files import Kind, Rule
@@ -114,6 +115,11 @@ def classify(line: Line, project: ProjectRules) -> Rule | None:
     if project.fails(line.text) and not (rule and rule.kind is Kind.FAIL):
         return _PROJECT_FAILURE
     return rule
+
+
+def log_lines_matching(pattern: Pattern, log: Path) -> Iterator[Line]:
+    blocks = sifted(lambda block: block if pattern.search(block.text) else None, read_blocks(log))
+    return (line for block in blocks if block for line in lines_matching(pattern, block))
 
 
 def lines_matching(pattern: Pattern, block: Block) -> Iterator[Line]:

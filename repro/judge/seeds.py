@@ -10,7 +10,7 @@ from repro.judge.patterns import any_of, built_in
 from repro.judge.project import ProjectRules
 from repro.judge.rule_files import Kind, SeedRule
 from repro.judge.rulebook import load_rules
-from repro.judge.scan import lines_matching
+from repro.judge.scan import lines_matching, log_lines_matching
 from repro.model import Frozen, Rules
 
 _BANNER_LINES = 5
@@ -44,11 +44,10 @@ def find_seed(log: Path, results: Sequence[Path], near_line: int | None) -> Prin
 def _printed_seeds(log: Path) -> Iterator[tuple[int, PrintedSeed]]:
     rules = [rule for file in load_rules().files for rule in file.seed]
     any_seed = built_in(any_of(rule.match for rule in rules))
-    for block in read_blocks(log):
-        for line in lines_matching(any_seed, block):
-            seeds = (_seed_in(line.text, rule) for rule in rules if _applies(rule, line))
-            if seed := next(filter(None, seeds), None):
-                yield line.number, seed
+    for line in log_lines_matching(any_seed, log):
+        seeds = (_seed_in(line.text, rule) for rule in rules if _applies(rule, line))
+        if seed := next(filter(None, seeds), None):
+            yield line.number, seed
 
 
 def _applies(rule: SeedRule, line: Line) -> bool:

@@ -2,8 +2,7 @@
 
 import hashlib
 import shutil
-import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
 
@@ -16,11 +15,13 @@ from repro.model import Limits, Outcome, Recipe, Record, Worktree
 from repro.records import manifest as layout
 from repro.records.manifest import SOURCE, Manifest, StoredFile
 from repro.records.places import FolderPlace, Place
-from repro.streams import chunks_of
+from repro.streams import CHUNK, chunks_of
 
 _LARGEST_MANIFEST = 32 * 10**6
 _MOST_IN_MEMORY = 256 * 10**6
 _HELD_IN_MEMORY = (layout.OVERLAY, layout.TAPS, layout.SUPPORT, layout.ANSWERS)
+
+_sound_sources: set[object] = set()
 
 
 def shared_source_name(sha256: str) -> str:
@@ -87,15 +88,19 @@ class StoredRecord(Struct, frozen=True, dict=True):
         if digest.hexdigest() != expected.sha256:
             raise RecordError(f"{file.path} is damaged: its hash is not the recorded one")
 
-    def load(self, scratch: Path, limits: Limits) -> Record:
-        """Check every file. Those of a zip are unpacked into `scratch`."""
+    def load(self, new_folder: Callable[[], Path], limits: Limits) -> Record:
+        """Check every file. Those of a zip are unpacked into a new folder."""
         self.check_size(limits)
         manifest, source, log = self.manifest, self.manifest.source, self.manifest.files[layout.LOG]
-        folder = Path(tempfile.mkdtemp(dir=scratch))
-        files = {
-            path: self._fetch(path, file, folder / str(number))
-            for number, (path, file) in enumerate({**self.files(), SOURCE: source}.items())
-        }
+        wanted = {**self.files(), SOURCE: source}
+        if isinstance(self.place, FolderPlace):
+            files = {path: self._checked(path, file) for path, file in wanted.items()}
+        else:
+            folder = new_folder()
+            files = {
+                path: self._unpacked(path, file, folder / str(number))
+                for number, (path, file) in enumerate(wanted.items())
+            }
 
         def under(prefix: str) -> dict[str, Path]:
             return {p.removeprefix(prefix): f for p, f in files.items() if p.startswith(prefix)}
@@ -133,12 +138,20 @@ class StoredRecord(Struct, frozen=True, dict=True):
             raise RecordError(f"{file.path} is a link that leaves the record")
         return file
 
-    def _fetch(self, path: str, expected: StoredFile, spare: Path) -> Path:
-        file = self._find(path)
-        if isinstance(file, FolderPlace):
+    def _checked(self, path: str, expected: StoredFile) -> Path:
+        """The records of a sweep share one source, which is hashed once."""
+        file = self._find(path).path
+        status = file.stat() if path == SOURCE and file.is_file() else None
+        key = status and (status.st_dev, status.st_ino, status.st_ctime_ns, expected)
+        if key not in _sound_sources:
             for _ in self.read(path, expected):
                 pass
-            return file.path
+        if key and expected.size > CHUNK:
+            _sound_sources.add(key)
+        return file
+
+    def _unpacked(self, path: str, expected: StoredFile, spare: Path) -> Path:
+        file = self._find(path)
         if shutil.disk_usage(spare.parent).free < expected.size:
             raise RecordError(f"there is no room in {spare.parent} to unpack {file.path}")
         with spare.open("xb") as unpacked:

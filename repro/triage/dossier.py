@@ -34,7 +34,7 @@ class Report(Frozen, frozen=True):
 
 
 def dossier_of(run: Run, options: Options, *, draw: bool) -> Dossier:
-    triage = triage_run(run, options)
+    triage = triage_run(run, options._replace(max_timeline=0))  # the excerpts take its place
     excerpts = {
         name: _excerpt(run.files[name], lines)
         for name, lines in _lines_pointed_at(triage.signals).items()

@@ -186,11 +186,12 @@ class LogReader:
         text = line.text[: signature.MAX_WIDTH].decode(errors="ignore")
         severity, event_type = self._meaning(line)
         time = time_in(text)
+        number = line.number  # which takes a count of lines
         return Event(
-            event_index=line.number,
+            event_index=number,
             severity=severity,
             message=one_line(text),
-            pointer=line_pointer(self._name, line.number),
+            pointer=line_pointer(self._name, number),
             event_type=event_type,
             time=str(time) if time else None,
         )

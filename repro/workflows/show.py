@@ -30,7 +30,7 @@ def open_record(session: Session, path: Path) -> Opened:
 
 
 def load(session: Session, stored: StoredRecord) -> Opened:
-    return Opened(_judged_today(stored.load(session.scratch, session.limits)), stored)
+    return Opened(_judged_today(stored.load(session.new_folder, session.limits)), stored)
 
 
 def _judged_today(record: Record) -> Record:
