@@ -10,6 +10,7 @@ from unittest import mock
 
 from benchmarks.harness import FULL, Row, example, run
 from benchmarks.large_inputs import tree
+from benchmarks.record_replay import verilator
 from benchmarks.shrinking import probe_overhead
 from tests import private_engines
 
@@ -25,6 +26,7 @@ def measure(scratch: Path) -> Iterator[Row]:
         with mock.patch.dict(os.environ, DOCKER_HOST=engine.env["REPRO_ENGINE"]):
             small, large = (example(scratch / name, "off-by-one") for name in ("small", "large"))
             rows = [
+                next(verilator(small, scratch)),
                 *tree(small, large, 20_000),
                 *probe_overhead(example(scratch / "probes"), 20_000),
             ]
