@@ -92,7 +92,7 @@ def test_an_engine_that_is_stopped_gives_no_verdict(project, own_docker):
         project.start("sweep", "--seeds", "1", *mount, "sh", "-c", script) as sweeping,
     ):
         assert recording.stdout.readline() == replaying.stderr.readline() == b"go\n"
-        wait_until(lambda: len(own_docker.run("ps", "-q").split()) == 3, "the sweep's container")
+        wait_until(lambda: len(own_docker.run("ps", "-q").split()) >= 3, "the sweep's container")
         own_docker.process.terminate()
         for process, status in ((recording, 128), (replaying, 2), (sweeping, 2)):
             out, said = process.communicate(timeout=120)
