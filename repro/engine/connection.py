@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 import subprocess
 import tempfile
 import time
@@ -122,9 +123,9 @@ def _usual_engine(stack: ExitStack) -> Engine:
         Path("/run/podman/podman.sock"),
     )
     refusals = []
-    for socket in filter(os.path.exists, sockets):
+    for path in filter(os.path.exists, sockets):
         try:
-            return _reach(f"unix://{socket}")
+            return _reach(f"unix://{path}")
         except EngineError as refusal:
             refusals.append(refusal)
     if shutil.which("podman"):
@@ -184,9 +185,15 @@ def _podman_service() -> Iterator[str]:
         ) as service,
     ):
         deadline = time.monotonic() + _ANSWER_SECONDS
-        while not Path(folder, "api.sock").exists():
+        while not _is_listening(f"{folder}/api.sock"):
             if service.poll() is not None or time.monotonic() > deadline:
                 said = Path(folder, "errors").read_text(errors="replace").strip()
                 raise EngineError(f"Podman's API service did not start: {said or 'no answer'}")
             time.sleep(0.005)
         yield f"unix://{folder}/api.sock"
+
+
+def _is_listening(path: str) -> bool:
+    """A socket's file is there a moment before it takes connections."""
+    with socket.socket(socket.AF_UNIX) as client:
+        return client.connect_ex(path) == 0

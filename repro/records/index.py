@@ -7,11 +7,11 @@ checked pass over another's, and remembers those of the last few large ones.
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import msgspec
+from msgspec import Struct
 
 from repro import machine
 from repro.archive import Entry, Kind
@@ -26,8 +26,7 @@ _SHELF = "indexes"
 _MOST_ON_A_SHELF = 12
 
 
-@dataclass(frozen=True)
-class Index:
+class Index(Struct, frozen=True, dict=True):
     worktree: Worktree
     frames: Sequence[Frame]
 

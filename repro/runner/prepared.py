@@ -5,7 +5,8 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from repro import machine
 from repro.engine import layers
@@ -39,8 +40,7 @@ def build_key(recipe: Recipe) -> str:
     )
 
 
-@dataclass(frozen=True)
-class Prepared:
+class Prepared(Struct, frozen=True):
     """A layer on an image. It may not have been made yet."""
 
     engine: Engine

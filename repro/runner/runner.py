@@ -13,7 +13,6 @@ from repro.archive import Entry, Kind
 from repro.engine.connection import Engine
 from repro.engine.images import LocalImage
 from repro.judge.edition import edition
-from repro.judge.rulebook import load_rules
 from repro.judge.verdict import judge
 from repro.model import Ending, Grants, Limits, Outcome, Recipe, possible_results
 from repro.runner import kit
@@ -71,7 +70,6 @@ class Runner:
         self._warm_cache: list[Entry] = []
 
     def __enter__(self) -> Self:
-        threading.Thread(target=load_rules).start()  # while we wait for the first container
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -4,9 +4,9 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
 from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from repro.archive import Entry, Kind
@@ -36,8 +36,7 @@ _FOR_ONE_RUN = Amount(1_000, 100 * 10**6)
 _FOR_EACH_OF_MANY = Amount(200, 4 * 10**6)
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(Struct, frozen=True):
     """What turns a layer's worktree into another."""
 
     index: Index

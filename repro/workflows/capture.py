@@ -3,10 +3,10 @@
 import os
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from msgspec import Struct
 from msgspec.structs import asdict
 
 from repro import __version__, wording
@@ -22,8 +22,7 @@ from repro.worktree.listing import Reason, list_tree
 from repro.worktree.snapshot import Snapshot, take_snapshot
 
 
-@dataclass(frozen=True)
-class Capture:
+class Capture(Struct, frozen=True):
     job: Job
     snapshot: Snapshot
     origin: Origin

@@ -5,8 +5,9 @@ import re
 import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct
 
 from repro.errors import WorktreeError
 from repro.model import GitAnswers
@@ -91,17 +92,16 @@ def enclosing_repository(folder: Path) -> Path | None:
     return next(filter(is_repository, (folder, *folder.parents)), None)
 
 
-@dataclass
-class Repository:
+class Repository(Struct):
     """One repository's state. Paths start at its top."""
 
     top: Path
     answers: GitAnswers | None = None  # none before the first commit
-    tracked: set[str] = field(default_factory=set)
-    ignored: set[str] = field(default_factory=set)
-    changed: set[str] = field(default_factory=set)
-    unwatched: set[str] = field(default_factory=set)  # git was told not to look for changes
-    moved_submodules: dict[str, str] = field(default_factory=dict)  # to the commit that HEAD has
+    tracked: set[str] = set()
+    ignored: set[str] = set()
+    changed: set[str] = set()
+    unwatched: set[str] = set()  # git was told not to look for changes
+    moved_submodules: dict[str, str] = {}  # to the commit that HEAD has
 
 
 def read_repository(top: Path) -> Repository:

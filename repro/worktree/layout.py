@@ -3,9 +3,10 @@
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+
+from msgspec import Struct
 
 from repro import config
 from repro.errors import UsageError, WorktreeError
@@ -13,8 +14,7 @@ from repro.model import SOURCE_ROOT
 from repro.worktree.git import enclosing_repository, is_repository
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(Struct, frozen=True, dict=True):
     """The project's `root` and the `inputs` keep their places relative to each other."""
 
     cwd: Path

@@ -3,7 +3,6 @@
 import os
 import stat
 from collections.abc import Collection
-from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
@@ -50,12 +49,11 @@ class Item(Struct, frozen=True, gc=False):
     changed_ns: int = 0  # the time that no program can set back
 
 
-@dataclass
-class Listing:
+class Listing(Struct):
     layout: Layout
-    items: list[Item] = field(default_factory=list)  # parents before their children
-    left_out: dict[str, Reason] = field(default_factory=dict)
-    repositories: dict[str, Repository] = field(default_factory=dict)  # by their folder
+    items: list[Item] = []  # parents before their children
+    left_out: dict[str, Reason] = {}
+    repositories: dict[str, Repository] = {}  # by their folder
 
 
 class _Scope(NamedTuple):

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from typing import BinaryIO
+
+from msgspec import Struct
 
 from repro.archive import Entry, Kind, file_entry
 from repro.errors import WorktreeError
@@ -21,8 +22,7 @@ _NO_ALIAS_UNDER = ("/src/", "/repro/", "/proc/", "/sys/", "/dev/")
 _NO_ALIAS_AT = ("/bin", "/etc", "/home", "/lib", "/opt", "/root", "/tmp", "/usr", "/var")
 
 
-@dataclass(frozen=True)
-class Reader:
+class Reader(Struct, frozen=True):
     layout: Layout
     times: Mapping[int, int]
     changes: Changes

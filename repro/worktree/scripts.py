@@ -1,7 +1,8 @@
 """What a project's scripts, makefiles and programs give away about how it is run."""
 
 import re
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from repro.judge.tools import simulators_named_in
 
@@ -22,10 +23,9 @@ _QUOTED_NAME = re.compile(rb"""['"](\w+)['"]""")
 _SEED_SETTING = re.compile(rb"random_seed|\+seed|\bseed\s*=")
 
 
-@dataclass
-class Scripts:
-    variables_read: set[bytes] = field(default_factory=set)
-    tools: set[str] = field(default_factory=set)  # the simulators that they name
+class Scripts(Struct):
+    variables_read: set[bytes] = set()
+    tools: set[str] = set()  # the simulators that they name
     mind_the_seed: bool = False  # whether any sets a seed for a simulator
 
     def read(self, script: bytes) -> None:

@@ -3,9 +3,9 @@
 import os
 import tempfile
 from collections.abc import Collection
-from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from repro.archive import Kind
@@ -29,8 +29,7 @@ _MOST_STALE_BATCHES = 4
 _MOST_STALE_BYTES = 20 * 10**6
 
 
-@dataclass(frozen=True)
-class Snapshot:
+class Snapshot(Struct, frozen=True):
     listing: Listing
     worktree: Worktree
     patch: Path | None

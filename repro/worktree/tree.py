@@ -3,9 +3,10 @@
 import os
 import posixpath
 from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+
+from msgspec import Struct
 
 from repro.archive import Entry, Kind
 from repro.model import Edits, File, Limits, Worktree
@@ -15,8 +16,7 @@ from repro.records.manifest import SOURCE
 from repro.records.source import FIRST_MTIME, edited_entry, read_source
 
 
-@dataclass(frozen=True)
-class Tree:
+class Tree(Struct, frozen=True, dict=True):
     """Each question looks at every name, so ask for many files at once."""
 
     worktree: Worktree
