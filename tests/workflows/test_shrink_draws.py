@@ -14,7 +14,7 @@ from cocotb.triggers import Timer
 
 @cocotb.test()
 async def adds(dut):
-    for _ in range(300):
+    for _ in range(5000):
         a = random.randrange(16)
         b = random.randrange(16)
         dut.a.value, dut.b.value = a, b
