@@ -29,6 +29,8 @@ def test_the_commands_that_a_page_shows_run_as_it_says(example, page):
     env = os.environ | {"PATH": f"{Path(REPRO).parent}:{os.environ['PATH']}"}
     for line in lines:
         if not line.startswith("make "):  # this very run is one of those
+            # test_shrink_draws.py takes this very shrink to its end.
+            line = line.replace("repro shrink", "repro shrink --max-runs 6")
             done = subprocess.run(
                 ["sh", "-c", line], cwd=example.path, env=env, capture_output=True
             )

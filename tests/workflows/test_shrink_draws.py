@@ -14,15 +14,15 @@ from cocotb.triggers import Timer
 
 @cocotb.test()
 async def adds(dut):
-    for _ in range(5000):
-        a = random.randrange(16)
-        b = random.randrange(16)
+    for _ in range(300):
+        a = random.randrange(4)
+        b = random.randrange(4)
         dut.a.value, dut.b.value = a, b
         await Timer(1, "ns")
         assert dut.sum.value == a + b
 """
 ADDER = """module adder(input [7:0] a, b, output [8:0] sum);
-  assign sum = a == 9 && b > 9 ? 0 : a + b;
+  assign sum = a == 2 && b > 1 ? 0 : a + b;
 endmodule
 """
 DRAWS_FIRST = """module t;
@@ -82,7 +82,7 @@ def test_a_cocotb_bench_is_shrunk_to_its_simplest_values(project):
         "shrink", project.record("--image", FULL, "make", RANDOM_SEED="5"), "-j", 1
     )
     assert re.search(
-        r"transaction 1\n.*:9 +random.randrange\(16\) = 9\n.*:10 .* = 10\nIt now", done.out
+        r"transaction 1\n.*:9 +random.randrange\(4\) = 2\n.*:10 .* = 2\nIt now", done.out
     )
 
 
