@@ -24,6 +24,7 @@ from repro.archive import chunks_of
 from repro.engine.protocol import Engine, LocalImage
 from repro.judge.verdict import judge
 from repro.model import SOURCE_ROOT, Ending, Recipe, StepReadings
+from repro.runner import preload
 from repro.runner.artifacts import Artifact
 from repro.runner.layers import Layer
 from repro.runner.log import Log
@@ -106,13 +107,7 @@ class BuildCache:
         self._unusable.add(shared.key)
 
     def keep(
-        self,
-        shared: Layer,
-        fed: StepReadings | None,
-        recipe: Recipe,
-        sandbox: Sandbox,
-        log: Log,
-        notes: BuildNotes,
+        self, shared: Layer, recipe: Recipe, sandbox: Sandbox, log: Log, notes: BuildNotes
     ) -> None:
         """Compare the finished build with earlier ones, and cache it if it can be reused."""
         if (changes := sandbox.changes()) is None:
@@ -121,7 +116,7 @@ class BuildCache:
         build = _past_build(_digest(changes, recipe, sandbox, log), notes.readings)
         with shared.history_file.open("ab") as file:
             file.write(msgspec.json.encode(build) + b"\n")
-        if (layer := self._layer_to_keep(shared, fed)) is None:
+        if (layer := self._layer_to_keep(shared, preload.fed(recipe).build)) is None:
             return
         if not sandbox.pack_build(changes, SOURCE_ROOT if notes.in_volume else None):
             self.disable(shared)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from repro import machine
 from repro.archive import Entry, file_entry
-from repro.model import Grants, Reader, Recipe, StepReadings
+from repro.model import Grants, Reader, Readings, Recipe, StepReadings
 from repro.runner.sandbox import Sandbox
 from repro.tools.toolset import tools_of
 
@@ -36,6 +36,11 @@ def without_unusable_readings(recipe: Recipe, grants: Grants) -> Recipe:
     return replace(recipe, readings=None) if is_off else recipe
 
 
+def fed(recipe: Recipe) -> Readings:
+    """What each step is fed, if anything."""
+    return recipe.readings or Readings()
+
+
 def library(recipe: Recipe) -> list[Entry]:
     """Nothing if the recipe does not use it, or if it is not built for the image's platform."""
     content = recipe.readings and _library(recipe.image.platform.split("/")[1])
@@ -49,18 +54,19 @@ def _library(architecture: str) -> bytes | None:
 
 
 class Step:
-    """The readings of the build step or the command. Without `fed` ones, they are recorded."""
+    """The readings of the build step or the command. Without `given` ones, they are recorded."""
 
-    def __init__(self, recipe: Recipe, fed: StepReadings | None) -> None:
-        self._recipe, self._fed, self._is_used = recipe, fed, bool(library(recipe))
-        self._given = fed or StepReadings(entropy=os.urandom(8).hex())
+    def __init__(self, recipe: Recipe, given: StepReadings | None) -> None:
+        self._recipe, self._fed, self._is_used = recipe, given, bool(library(recipe))
+        self._given = given or StepReadings(entropy=os.urandom(8).hex())
 
     def prepare(self, sandbox: Sandbox, files: list[Entry]) -> None:
         """Copy in the feed, together with the step's other files."""
-        if not self._is_used:
-            return sandbox.put(files)
-        sandbox.put([*files, file_entry("repro/feed", _feed(self._given, self._recipe))])
-        return sandbox.preload()
+        if self._is_used:
+            sandbox.put([*files, file_entry("repro/feed", _feed(self._given, self._recipe))])
+            sandbox.preload()
+        elif files:
+            sandbox.put(files)
 
     def readings(self, sandbox: Sandbox) -> StepReadings | None:
         """What it was fed or has read. None if the library was not loaded."""

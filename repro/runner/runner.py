@@ -59,6 +59,14 @@ class BuiltSandbox(NamedTuple):
     readings: StepReadings | None = None  # of the build step
 
 
+class ReadyRun(NamedTuple):
+    """A run that has come as far as its command."""
+
+    recipe: Recipe  # as it is run: without readings that its grants rule out
+    built: BuiltSandbox
+    command: preload.Step | None  # None if the build failed
+
+
 class Runner:
     """Runs recipes in one image, from any thread. The files of its outcomes are in `scratch`.
 
@@ -108,10 +116,9 @@ class Runner:
 
     def _run(self, recipe: Recipe, options: RunOptions) -> tuple[Outcome, bool]:
         folder, secrets = Path(tempfile.mkdtemp(dir=self._scratch)), self.grants.secrets
-        recipe = preload.without_unusable_readings(recipe, self.grants)
         with (
             Log(folder / "run.log", secrets, options.echo) as log,
-            self.sandbox(recipe, log, options) as (built, command),
+            self.sandbox(recipe, log, options) as (recipe, built, command),
         ):
             sandbox, failed_build, evidence, in_volume, build_readings = built
             collector = Collector(recipe, folder, self._limits, secrets)
@@ -146,16 +153,16 @@ class Runner:
     @contextmanager
     def sandbox(
         self, recipe: Recipe, log: Log, options: RunOptions = _DEFAULTS
-    ) -> Iterator[tuple[BuiltSandbox, preload.Step | None]]:
-        """A container that is ready for the command, and that step, unless the build failed."""
+    ) -> Iterator[ReadyRun]:
+        """A container that is ready for the command."""
         recipe = preload.without_unusable_readings(recipe, self.grants)
         with ExitStack() as stack:
             built, command = self._build_or_reuse(recipe, log, options, stack), None
             if not built.failed_build:
-                command = preload.Step(recipe, (recipe.readings or Readings()).command)
+                command = preload.Step(recipe, preload.fed(recipe).command)
                 first = [] if recipe.build else self._first_files(recipe, options)
                 command.prepare(built.sandbox, first + inputs.after_build(recipe))
-            yield built, command
+            yield ReadyRun(recipe, built, command)
 
     def _bypasses_caches(self, options: RunOptions) -> bool:
         # A layer would miss what a build wrote to a volume of the image, and might hold a secret.
@@ -170,13 +177,13 @@ class Runner:
         layer = stack.enter_context(Layer(self.engine, self.image, build_key(recipe)).in_use())
         built = None
         with layer.creation_lock():
-            fed = (recipe.readings or Readings()).build
+            fed = preload.fed(recipe).build
             cached = builds.find(layer, fed)
             if cached is None and options.keep and builds.may_keep(layer, fed):
                 built = self._build(recipe, log, options, stack, to_keep=True)
                 if not built.failed_build:
                     notes = BuildNotes(log.seconds, built.in_volume, built.evidence, built.readings)
-                    builds.keep(layer, fed, recipe, built.sandbox, log, notes)
+                    builds.keep(layer, recipe, built.sandbox, log, notes)
         if cached:
             built = self._reuse(cached, recipe, log, options, stack)
         if built and built.sandbox.has_build:
@@ -208,7 +215,7 @@ class Runner:
         sandbox.delete(inputs.deleted(recipe))
         if not recipe.build:
             return BuiltSandbox(sandbox, None, [], in_volume)
-        step = preload.Step(recipe, (recipe.readings or Readings()).build)
+        step = preload.Step(recipe, preload.fed(recipe).build)
         step.prepare(sandbox, self._first_files(recipe, options))
         build = ("/bin/sh", "-c", recipe.build)
         timeout = recipe.timeout and replay_timeout(recipe.timeout)

@@ -133,8 +133,6 @@ class Sandbox:
 
     def put(self, entries: Iterable[Entry]) -> None:
         """Copy files in. Their paths are relative to the root."""
-        if entries == []:
-            return
         rest = tar_chunks(entries)
         start = list(itertools.islice(rest, _MAX_CHUNKS_BY_STDIN))
         if self._has_tar and len(start) < _MAX_CHUNKS_BY_STDIN:

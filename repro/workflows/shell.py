@@ -24,7 +24,7 @@ def shell(
     runner, _ = runner_for(session, opened, grants or Grants(), image)
     with (
         Log(session.new_folder() / "build.log", runner.grants.secrets, None) as log,
-        runner.sandbox(recipe, log) as ((sandbox, failed_build, *_), _),
+        runner.sandbox(recipe, log) as (_, (sandbox, failed_build, *_), _),
     ):
         if failed_build:
             session.observer.note(f"The build step failed. It was:  {recipe.build}")
