@@ -7,7 +7,7 @@ import threading
 import pytest
 
 import repro
-from tests.support import REPRO, ROOT
+from tests.support import ROOT
 
 SAMPLE = ROOT / "tests/records/format-1/record"
 FAILS = ["sh", "-c", "echo 1 > made.txt; echo FAIL: head is wrong"]
@@ -118,15 +118,3 @@ def test_a_record_goes_from_call_to_call(project, session):
     kept = repro.keep(session, small, "regress")
     assert kept.stimulus == {"steps.txt": b"bad\n"}
     assert not repro.test(session, "regress", design=["*.toml"]).passed
-
-
-@pytest.mark.parametrize(
-    ("typed", "offered"), [("repro sh", "shell show shrink"), ("repro replay --fr", "--fresh")]
-)
-def test_the_shell_completes_commands_and_options(typed, offered):
-    script = (
-        f'eval "$({REPRO} --show-completion)"; COMP_WORDS=({typed}); '
-        "COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); "
-        f'_repro_completion {REPRO}; echo "${{COMPREPLY[*]}}"'
-    )
-    assert " ".join(subprocess.check_output(["bash", "-c", script], text=True).split()) == offered

@@ -67,7 +67,7 @@ def test_every_command_and_key_is_in_the_manual():
     commands, keys = (
         (ROOT / f"docs/{page}.md").read_text() for page in ("commands", "configuration")
     )
-    assert [each for each in COMMANDS if f"`{each.__name__}" not in commands] == []
+    assert [each for each in COMMANDS if f"`{each.name}" not in commands] == []
     names = [*config.Config.__struct_encode_fields__, *config.Limits.__struct_fields__]
     assert [name for name in names if not re.search(rf"`\[*{name}\]*`", keys)] == []
 

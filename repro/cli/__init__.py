@@ -4,13 +4,14 @@ import os
 import signal
 import sys
 import traceback
-from typing import Annotated, NoReturn
+from typing import NoReturn
 
-import typer
+import click
 
 from repro import __version__
 from repro.cli import (
     bisecting,
+    completion,
     images,
     reading,
     recording,
@@ -21,7 +22,7 @@ from repro.cli import (
     upkeep,
 )
 from repro.cli.console import tell
-from repro.cli.options import INTERRUPTED
+from repro.cli.options import INTERRUPTED, flag
 from repro.errors import ReproError
 
 COULD_NOT_RUN = 2
@@ -34,41 +35,36 @@ COMMANDS = (
     searching.diff, searching.shrink, bisecting.bisect,
     regression.sweep, regression.keep, regression.test,
     triaging.group, triaging.triage, triaging.report,
-    upkeep.init, upkeep.doctor, upkeep.clean,
+    upkeep.init, upkeep.doctor, upkeep.clean, images.image,
 )  # fmt: skip
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-def build_app() -> typer.Typer:
-    app = typer.Typer(
-        help="Record a failing RTL simulation, and replay it anywhere in the exact image.",
-        callback=_options,
-        no_args_is_help=True,
-        rich_markup_mode=None,
-        pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    )
-    for command in COMMANDS:
-        # What follows the first word of the user's command is that command's.
-        takes_a_command = command in (recording.record, regression.sweep)
-        app.command(context_settings={"allow_interspersed_args": not takes_a_command})(command)
-    app.add_typer(images.image, name="image")
-    return app
+class _InOrder(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
-        typer.echo(f"repro {__version__}")
-        raise typer.Exit
-
-
-def _options(
-    version: Annotated[
-        bool,
-        typer.Option("--version", help="Show the version.", callback=_print_version, is_eager=True),
-    ] = False,
-) -> None:
-    pass
+@click.group(
+    cls=_InOrder,
+    commands=COMMANDS,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, message="repro %(version)s", help="Show the version.")
+@flag(
+    "--install-completion",
+    "Install completion for the current shell.",
+    callback=completion.install,
+    expose_value=False,
+)
+@flag(
+    "--show-completion",
+    "Print the script that --install-completion would write.",
+    callback=completion.print_script,
+    expose_value=False,
+)
+def app() -> None:
+    """Record a failing RTL simulation, and replay it anywhere in the exact image."""
 
 
 def main() -> NoReturn:
@@ -101,14 +97,19 @@ def main() -> NoReturn:
 
 
 def _run() -> int:
+    """Click's own `main` would turn Ctrl-C and a broken pipe into status 1, which is a verdict."""
+    if request := os.environ.get(completion.VARIABLE):
+        from click.shell_completion import shell_complete
+
+        return shell_complete(app, {}, "repro", completion.VARIABLE, request)
     try:
-        build_app()(prog_name="repro")
-    except SystemExit as exit:
-        # Typer turns a broken pipe and an early end of a file into status 1, which is a verdict.
-        if isinstance(fault := exit.__context__, OSError | typer.Abort):
-            raise fault.__cause__ or fault from None
-        return exit.code if isinstance(exit.code, int) else 0
-    return 0
+        with app.make_context("repro", sys.argv[1:]) as context:
+            return app.invoke(context) or 0
+    except click.exceptions.Exit as exit:
+        return exit.exit_code
+    except click.ClickException as error:
+        error.show()
+        return COULD_NOT_RUN
 
 
 def _open_closed_streams() -> None:

@@ -1,41 +1,37 @@
 """`repro image build` and `repro image push`."""
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 import repro
+from repro.cli import options
 from repro.cli.console import open_session, report
-from repro.cli.options import Json, argument, option
-from repro.engine.building import built_in_name
+from repro.cli.options import PATH, argument, flag, option
 from repro.errors import UsageError
 from repro.wording import versions
 
-image = typer.Typer(help="Build and publish images.", no_args_is_help=True, rich_markup_mode=None)
 
-Name = Annotated[
-    str | None,
-    argument("NAME", "`icarus`, `full` or a Dockerfile [the image that `record` would use]."),
-]
-Dockerfile = Annotated[Path | None, option("--file", "PATH", "A Dockerfile to build.", "-f")]
-Rebuild = Annotated[
-    bool, typer.Option("--rebuild", help="Build from scratch, without cached steps.")
-]
-Relock = Annotated[
-    bool, typer.Option("--relock", help="Choose the current packages, and rewrite repro.lock.")
-]
+@click.group
+def image() -> None:
+    """Build and publish images."""
 
 
-@image.command()
-def build(
-    name: Name = None,
-    file: Dockerfile = None,
-    rebuild: Rebuild = False,
-    relock: Relock = False,
-    as_json: Json = False,
-) -> None:
+@image.command
+@argument(
+    "name",
+    "[NAME]",
+    "`icarus`, `full` or a Dockerfile [the image that `record` would use].",
+    required=False,
+)
+@option("--file -f", "PATH", "A Dockerfile to build.", type=PATH)
+@flag("--rebuild", "Build from scratch, without cached steps.")
+@flag("--relock", "Choose the current packages, and rewrite repro.lock.")
+@options.json
+def build(name: str | None, file: Path | None, rebuild: bool, relock: bool, as_json: bool) -> None:
     """Build an image, unless it is there and up to date."""
+    from repro.engine.building import built_in_name
+
     if name and not file and not built_in_name(name):
         file = Path(name, "Dockerfile") if Path(name).is_dir() else Path(name)
         if not file.is_file():
@@ -52,16 +48,16 @@ def build(
     report(built, f"{built.name} is ready: {versions(built.tools)}", as_json)
 
 
-@image.command()
-def push(
-    names: Annotated[
-        list[str],
-        argument(
-            "[IMAGE|RECORD] REGISTRY/NAME:TAG", "What to push [the project's image], and where."
-        ),
-    ],
-    as_json: Json = False,
-) -> None:
+@image.command
+@argument(
+    "names",
+    "[IMAGE|RECORD] REGISTRY/NAME:TAG",
+    "What to push [the project's image], and where.",
+    nargs=-1,
+    required=True,
+)
+@options.json
+def push(names: tuple[str, ...], as_json: bool) -> None:
     """Publish an image, so that records can pull it by digest and need not carry it."""
     *sources, target = names
     if len(sources) > 1:

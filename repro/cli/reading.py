@@ -1,36 +1,24 @@
 """The commands that only read records: `show`, `pack` and `checkout`."""
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 import repro
-from repro.cli import console
-from repro.cli.options import Json, Markdown, RecordPath, RecordPaths, argument, option
+from repro.cli import console, options
+from repro.cli.options import PATH, flag, option, path_argument
 from repro.errors import UsageError
 from repro.views import data, text, ticket
 from repro.wording import plural
 
-Log = Annotated[bool, typer.Option("--log", help="Print the log.")]
-Patch = Annotated[bool, typer.Option("--patch", help="Print the uncommitted change.")]
-WithImage = Annotated[
-    bool | None,
-    typer.Option(
-        "--with-image/--no-image",
-        help="Pack every image, or none [those that no registry has].",
-        show_default=False,
-    ),
-]
 
-
-def show(
-    path: RecordPath,
-    log: Log = False,
-    patch: Patch = False,
-    markdown: Markdown = False,
-    as_json: Json = False,
-) -> None:
+@click.command
+@options.record
+@flag("--log", "Print the log.")
+@flag("--patch", "Print the uncommitted change.")
+@options.markdown
+@options.json
+def show(path: Path, log: bool, patch: bool, markdown: bool, as_json: bool) -> None:
     """Show the verdict, command, commit and image of a record."""
     if markdown and (log or patch or as_json):
         raise UsageError("--markdown cannot be combined with --log, --patch or --json")
@@ -52,24 +40,27 @@ def show(
         console.show("\n\n".join(map(text.of_record, records)))
 
 
-def pack(
-    paths: RecordPaths,
-    output: Annotated[Path, option("--output", "FILE.zip", "The pack to write.", "-o")],
-    with_image: WithImage = None,
-    as_json: Json = False,
-) -> None:
+@click.command
+@path_argument("paths", "RECORD...", "Records, folders of them, or zips.", nargs=-1)
+@option("--output -o", "FILE.zip", "The pack to write.", type=PATH, required=True)
+@flag(
+    "--with-image/--no-image",
+    "Pack every image, or none [those that no registry has].",
+    default=None,
+)
+@options.json
+def pack(paths: tuple[Path, ...], output: Path, with_image: bool | None, as_json: bool) -> None:
     """Put records, their source and their image into one zip."""
-
     with console.open_session() as session:
         packed = repro.pack(session, paths, output, with_image)
     console.report(packed, text.of_pack(packed), as_json)
 
 
-def checkout(
-    path: RecordPath, folder: Annotated[Path, argument("DIR", "A new or empty folder.")]
-) -> None:
+@click.command
+@options.record
+@path_argument("folder", "DIR", "A new or empty folder.")
+def checkout(path: Path, folder: Path) -> None:
     """Write a record's source files to a new folder."""
-
     with console.open_session() as session:
         record = repro.show(session, path)
         repro.checkout(session, record, folder)

@@ -2,46 +2,55 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 import repro
 from repro.analysis.groups import Grouping
-from repro.cli import console
-from repro.cli.options import Json, Markdown, argument, option
+from repro.cli import console, options
+from repro.cli.options import COUNT, PATH, option, path_argument
 from repro.errors import RecordError, UsageError
 from repro.views import data, groups
 from repro.views import triage as views
 
-Runs = Annotated[
-    list[Path], argument("PATH...", "Records, packs, logs, JUnit, or folders of these.")
-]
-NewSince = Annotated[
-    Path | None, option("--new-since", "PATH", "Mark as new the groups that PATH does not have.")
-]
-OneRun = Annotated[
-    Path | None,
-    argument("PATH", "A record, a pack, a log (- is stdin), JUnit, a ledger or a folder."),
-]
-RunRoot = Annotated[Path | None, option("--run-root", "DIR", "The same as PATH.")]
-MaxFindings = Annotated[
-    int, option("--max-findings", "N", "How many findings to show [8].", "--max-signals", min=1)
-]
-MaxTimeline = Annotated[
-    int, option("--max-timeline", "N", "How many timeline entries to show [40].", min=0)
-]
-OutputJson = Annotated[Path | None, option("--output-json", "FILE", "Also write the JSON to FILE.")]
+_runs = path_argument(
+    "paths", "PATH...", "Records, packs, logs, JUnit, or folders of these.", nargs=-1
+)
 
 
+@click.command
+@path_argument(
+    "path",
+    "[PATH]",
+    "A record, a pack, a log (- is stdin), JUnit, a ledger or a folder.",
+    required=False,
+)
+@option("--run-root", "DIR", "The same as PATH.", type=PATH)
+@option(
+    "--max-findings --max-signals max_findings",
+    "N",
+    "How many findings to show [8].",
+    type=COUNT,
+    default=8,
+)
+@option(
+    "--max-timeline",
+    "N",
+    "How many timeline entries to show [40].",
+    type=click.IntRange(min=0),
+    default=40,
+)
+@option("--output-json", "FILE", "Also write the JSON to FILE.", type=PATH)
+@options.markdown
+@options.json
 def triage(
-    path: OneRun = None,
-    run_root: RunRoot = None,
-    max_findings: MaxFindings = 8,
-    max_timeline: MaxTimeline = 40,
-    output_json: OutputJson = None,
-    markdown: Markdown = False,
-    as_json: Json = False,
+    path: Path | None,
+    run_root: Path | None,
+    max_findings: int,
+    max_timeline: int,
+    output_json: Path | None,
+    markdown: bool,
+    as_json: bool,
 ) -> None:
     """Show one run's failure, its warnings, and what led up to it."""
     run = path or run_root
@@ -59,7 +68,11 @@ def triage(
     console.report(views.as_json(found), text, as_json)
 
 
-def group(paths: Runs, new_since: NewSince = None, as_json: Json = False) -> None:
+@click.command
+@_runs
+@option("--new-since", "PATH", "Mark as new the groups that PATH does not have.", type=PATH)
+@options.json
+def group(paths: tuple[Path, ...], new_since: Path | None, as_json: bool) -> int:
     """Group failures by bug. With --new-since, exit 1 if one is new."""
     cores = min(os.cpu_count() or 1, 8)  # with more, the main process is the bottleneck
     with console.open_session() as session:
@@ -67,16 +80,20 @@ def group(paths: Runs, new_since: NewSince = None, as_json: Json = False) -> Non
     _list_unreadable(found)
     console.report(groups.as_json(found), groups.as_text(found), as_json)
     _fail_if_incomplete(found)
-    raise typer.Exit(1 if found.new else 0)
+    return 1 if found.new else 0
 
 
-def report(
-    paths: Runs,
-    output: Annotated[
-        Path, option("--output", "FILE.html", "The page to write; FILE.md gives Markdown.", "-o")
-    ],
-    as_json: Json = False,
-) -> None:
+@click.command
+@_runs
+@option(
+    "--output -o",
+    "FILE.html",
+    "The page to write; FILE.md gives Markdown.",
+    type=PATH,
+    required=True,
+)
+@options.json
+def report(paths: tuple[Path, ...], output: Path, as_json: bool) -> None:
     """Write a self-contained page with the groups and each failure's details."""
     from repro.views import formats  # late: it would slow every command's start by a fifth
 

@@ -1,14 +1,16 @@
 """`repro init`, `repro doctor` and `repro clean`."""
 
-import typer
+import click
 
 import repro
+from repro.cli import options
 from repro.cli.console import open_session, report
-from repro.cli.options import Json
 from repro.views import text
 
 
-def init(as_json: Json = False) -> None:
+@click.command
+@options.json
+def init(as_json: bool) -> None:
     """Write a starter repro.toml for this project."""
     with open_session() as session:
         path, packages = repro.init(session)
@@ -17,16 +19,20 @@ def init(as_json: Json = False) -> None:
     report({"path": path, "packages": packages}, f"Wrote {path}{detail}", as_json)
 
 
-def doctor(as_json: Json = False) -> None:
+@click.command
+@options.json
+def doctor(as_json: bool) -> int:
     """Check the engine, the images, git, the settings and the disk."""
     with open_session() as session:
         checks = repro.doctor(session)
     ok = all(check.ok for check in checks)
     report({"ok": ok, "checks": checks}, text.of_checks(checks), as_json)
-    raise typer.Exit(0 if ok else 1)
+    return 0 if ok else 1
 
 
-def clean(as_json: Json = False) -> None:
+@click.command
+@options.json
+def clean(as_json: bool) -> None:
     """Remove leftover containers and files, and cached builds and worktrees."""
     with open_session() as session:
         cleaning = repro.clean(session)
