@@ -36,6 +36,10 @@ class EngineError(ReproError):
     """The container engine is out of reach, or failed at something."""
 
 
+class NoDaemonError(EngineError):
+    """No engine is set, and no Docker or Podman answers."""
+
+
 class ImageError(ReproError):
     """An image is missing, is not the one asked for, or could not be built."""
 

@@ -16,6 +16,7 @@ import msgspec
 
 _INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _PARTIAL = ".partial-"
+_LOCAL_FILE_SYSTEMS = (b"ext4", b"xfs", b"btrfs", b"f2fs", b"zfs", b"bcachefs", b"tmpfs")
 _OPEN_FILES = Path("/proc/self/fd")
 T = TypeVar("T")
 
@@ -138,7 +139,34 @@ def _remove(path: Path) -> None:
     try:
         path.unlink(missing_ok=True)
     except OSError:
-        shutil.rmtree(path, ignore_errors=True)
+        with suppress(OSError, RecursionError):
+            shutil.rmtree(path)
+    if path.exists():  # a run left folders that are closed to us, or too deep for Python
+        import subprocess
+
+        script = 'chmod -R u+rwx "$0"; rm -rf "$0"'
+        subprocess.run(["sh", "-c", script, path.absolute()], stderr=subprocess.DEVNULL)
+
+
+def remove_folder(folder: Path) -> None:
+    """It disappears whole, even if this process is killed."""
+    with _partial_in(folder.parent) as partial, suppress(FileNotFoundError):
+        folder.rename(partial)
+
+
+def sync_folder(folder: Path) -> None:
+    """Wait until its file system has written all that it holds in memory."""
+    import subprocess
+
+    subprocess.run(["sync", "-f", folder], check=True)
+
+
+def is_on_a_local_disk(folder: Path) -> bool:
+    """Only such a file system can take an overlay's changes. Linux only."""
+    mounts = (line.split() for line in Path("/proc/self/mounts").read_bytes().splitlines())
+    kinds = {os.fsdecode(fields[1].replace(rb"\040", b" ")): fields[2] for fields in mounts}
+    places = map(str, (folder.resolve(), *folder.resolve().parents))
+    return next(filter(None, map(kinds.get, places)), None) in _LOCAL_FILE_SYSTEMS
 
 
 def link_or_copy(source: Path, target: Path) -> None:
@@ -162,10 +190,23 @@ def data_folder(name: str) -> Path:
 
 
 def _folder(variable: str, default: str, name: str) -> Path:
-    base = os.environ.get("REPRO_HOME") or (
-        Path(os.environ.get(variable) or Path.home() / default, "repro")
+    base = os.environ.get("REPRO_HOME") or _writable(
+        Path(os.environ.get(variable) or Path.home() / default, "repro").absolute()
     )
-    folder = Path(base, name).absolute()
+    return private_folder(Path(base, name).absolute())
+
+
+def _writable(usual: Path) -> Path:
+    """That folder, or a temporary one where the home is read-only, as on a farm's hosts."""
+    if os.access(next(filter(os.path.exists, (usual, *usual.parents))), os.W_OK):
+        return usual
+    folder = private_folder(Path(os.environ.get("TMPDIR") or "/tmp", f"repro-{os.geteuid()}"))
+    if (facts := folder.lstat()).st_uid != os.geteuid() or facts.st_mode & 0o077:
+        raise PermissionError(errno.EACCES, "it is not yours alone; set REPRO_HOME", str(folder))
+    return folder
+
+
+def private_folder(folder: Path) -> Path:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
 

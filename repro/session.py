@@ -96,7 +96,14 @@ class Session(ExitStack):
     def engine(self) -> "Engine":
         from repro.engine.connection import connect
 
-        return self._parent.engine if self._parent else self.enter_context(connect())
+        if self._parent:
+            return self._parent.engine
+        return self.enter_context(connect(self.download_bubblewrap))
+
+    def download_bubblewrap(self) -> Path:
+        from repro.packages.bubblewrap import download
+
+        return download(self.observer)
 
     def runner(self, image: "LocalImage", grants: Grants, ahead: int = 0) -> "Runner":
         from repro.packages.warming import warmed

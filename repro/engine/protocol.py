@@ -8,9 +8,11 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from repro.archive import Entry
 from repro.model import Frozen, Grants, Image
 
 HOST_NAME = "repro"
+MAX_PROCESSES = 4096
 STDOUT, STDERR = 1, 2
 
 Progress = Callable[[str], None]  # gets the output of a long step as it comes
@@ -64,22 +66,27 @@ class ContainerSpec(NamedTuple):
 class Container(Protocol):
     """A running container. Its entrypoint's stdin closes when this process ends, even if killed."""
 
+    copies_quickly: bool  # whether `copy_in` is quicker than a `tar` in the container
+
     def send(self, data: bytes) -> None:
         """Write to the entrypoint's stdin."""
 
     def receive(self, timeout: float | None) -> list[tuple[int, bytes]] | None:
         """New output, as (STDOUT or STDERR, data). Empty after a timeout, None at the end."""
 
-    def copy_in(self, tar: Iterable[bytes]) -> None:
-        """Unpack a tar at the root."""
+    def copy_in(self, entries: Iterable[Entry]) -> None:
+        """Their paths start at the root."""
 
     def copy_out(self, path: str) -> Generator[bytes, None, None]:
         """A tar of a file or folder. Read or close it before using the container again."""
 
     def interact(self, command: Sequence[str], folder: str, env: Mapping[str, str]) -> int:
-        """Run a command on this process's stdin and stdout, and return its exit status."""
+        """Run a command on this process's stdin and stdout, and return its exit status.
 
-    def commit(self, name: str, label: str) -> None:
+        That is the last use of the container.
+        """
+
+    def commit(self, name: str, label: str, *, is_last_use: bool = False) -> None:
         """Save its files as a new image. The label is `NAME=VALUE`."""
 
     def ran_out_of_memory(self) -> bool:
@@ -90,6 +97,8 @@ class Engine(Protocol):
     """Runs containers and stores images. It may be used from any thread."""
 
     address: str  # for messages
+    chosen_because: str  # empty if it was set, or is the usual one
+    has_daemon: bool
     is_local: bool  # whether its containers use this machine's cores
 
     def version(self) -> str:

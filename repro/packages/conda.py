@@ -220,7 +220,7 @@ if ("@ARGV" eq "-V" && !$ENV{REPRO_PADDED}++) { print qx($^X $0 -V) =~ tr/\0//dr
 def _installed(package: Package) -> dict[str, Entry]:
     files: dict[str, Entry] = {}
     size = 0
-    for entry in _members(package):
+    for entry in members(package):
         if (size := size + entry.size) > _LARGEST_UNPACKED:
             raise ValueError("it is too large")
         if entry.kind is EntryKind.HARD_LINK:
@@ -239,7 +239,7 @@ def _installed(package: Package) -> dict[str, Entry]:
     return installed
 
 
-def _members(package: Package) -> Iterator[Entry]:
+def members(package: Package) -> Iterator[Entry]:
     file = downloads.file_of(package)
     if package.file.endswith(".tar.bz2"):
         with bz2.open(file) as tar:

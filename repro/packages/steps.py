@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Generator, Iterable, Mapping
 from itertools import chain
 
-from repro.archive import Entry, file_entry, tar_chunks
+from repro.archive import Entry, file_entry
 from repro.engine import dockerfiles
 from repro.engine.building import sources
 from repro.engine.certificates import host_certificates
@@ -53,7 +53,7 @@ def run(
     unfinished = b""
     with engine.container(spec) as container:
         placed = (each._replace(path=f"repro/{each.path}") for each in chain(given, files))
-        container.copy_in(tar_chunks(placed))
+        container.copy_in(placed)
         container.send(b"\n")
         while (pieces := container.receive(None)) is not None:
             for channel, data in pieces:
@@ -67,4 +67,4 @@ def run(
         if not (last_lines and last_lines[-1].endswith(_DONE)):
             raise ImageError(f"{failure}:", *last_lines)
         if commit_as:
-            container.commit(commit_as, f"repro.step={script}")
+            container.commit(commit_as, f"repro.step={script}", is_last_use=True)

@@ -45,7 +45,7 @@ class Layer:
     """The cache entry for one key on one image. The layer itself may not exist yet."""
 
     def __init__(self, engine: Engine, base: LocalImage, key: str) -> None:
-        self.key = machine.key_of(base.identity, key)
+        self.key = machine.key_of(base.identity, key, engine.has_daemon or engine.address)
         self._engine, self._base, self._name = engine, base, f"{_REPOSITORY}:{self.key}"
         self._lock_file = _lock_file(self.key)
         self.notes_file = self._lock_file.with_suffix(".notes")  # removed with the layer
@@ -68,10 +68,18 @@ class Layer:
         image = self._engine.inspect_image(self._name) if self.notes_file.exists() else None
         return image.id if image else None
 
-    def create(self, container: Container, cache_limit: int, notes: Iterable[bytes] = ()) -> str:
+    def create(
+        self,
+        container: Container,
+        cache_limit: int,
+        notes: Iterable[bytes] = (),
+        *,
+        is_last_use: bool = False,
+    ) -> str:
         """Save the container's files as this layer, and return its image."""
         listed = (each.size for each in self._engine.list_images() if each.id == self._base.id)
-        container.commit(self._name, f"{_LABEL}={self.key}.{next(listed, self._base.size)}")
+        label = f"{_LABEL}={self.key}.{next(listed, self._base.size)}"
+        container.commit(self._name, label, is_last_use=is_last_use)
         with machine.atomic_write(self.notes_file) as file:
             file.writelines(notes)
         trim_cache(self._engine, cache_limit)

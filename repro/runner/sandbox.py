@@ -37,7 +37,7 @@ _SECONDS_TO_FLUSH = 3
 _MAX_STOP_REQUESTS = 20
 _POLL_SECONDS = 0.02  # between checks for a timeout or a cancellation
 _MAX_REPLY_SIZE = 64 * 2**20
-_MAX_CHUNKS_BY_STDIN = 8
+_MAX_SIZE_BY_STDIN = 8 * 2**20
 _PATHS_PER_REQUEST = 200
 _MAX_PATH_LENGTH = 4095
 _FOLDERS_PER_CD = 15  # each name has at most 255 bytes, so this many fit in a path
@@ -81,7 +81,7 @@ class StepChanges(NamedTuple):
 
 
 class Sandbox:
-    """Files go through the image's `tar` where possible, since an engine's copy takes 40 ms."""
+    """Files go through the image's `tar` where an engine's own copy is slower."""
 
     def __init__(self, container: Container, *, network: bool) -> None:
         self.container = container
@@ -133,14 +133,18 @@ class Sandbox:
 
     def put(self, entries: Iterable[Entry]) -> None:
         """Copy files in. Their paths are relative to the root."""
-        rest = tar_chunks(entries)
-        start = list(itertools.islice(rest, _MAX_CHUNKS_BY_STDIN))
-        if self._has_tar and len(start) < _MAX_CHUNKS_BY_STDIN:
-            self._send("repro_put", str(sum(map(len, start))))
-            self.container.send(b"".join(start))
-            if self._read_reply() == b"0":
-                return
-        self.container.copy_in(itertools.chain(start, rest))
+        if self.container.copies_quickly or not self._has_tar:
+            return self.container.copy_in(entries)
+        start: list[Entry] = []
+        rest, size = iter(entries), 0
+        for entry in rest:
+            if (size := size + entry.size + 2 * tarfile.BLOCKSIZE) > _MAX_SIZE_BY_STDIN:
+                return self.container.copy_in(itertools.chain(start, [entry], rest))
+            start.append(entry._replace(content=list(entry.content)))
+        tar = b"".join(tar_chunks(start))
+        self._send("repro_put", str(len(tar)))
+        self.container.send(tar)
+        return None if self._read_reply() == b"0" else self.container.copy_in(start)
 
     def delete(self, paths: Sequence[str]) -> None:
         for batch in _batches(paths):

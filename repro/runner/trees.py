@@ -95,7 +95,7 @@ class TreeCache:
             image = self._image
             spec = SandboxSpec(image.id, image.platform, worktree=tree, limits=self._limits)
             with open_sandbox(self._engine, spec, Grants()) as sandbox:  # no grants, so no secrets
-                layer = own.create(sandbox.container, self._limits.cache)
+                layer = own.create(sandbox.container, self._limits.cache, is_last_use=True)
             if index := indexes.cached_index(tree):
                 indexes.cache_put(_INDEX_CACHE, index)
             return CachedTree(layer)

@@ -11,7 +11,10 @@ from repro.runner.preload import RESTART_STEP
 from repro.runner.sandbox import FIXED_ENVIRONMENT
 from repro.session import AnyRecord, Session, workflow
 
-_BEST_SHELL = "umask 022; PATH=/repro/bin:$PATH; command -v bash >/dev/null && exec bash; exec sh"
+_BEST_SHELL = f"""
+umask 022; PATH=/repro/bin:$PATH; {RESTART_STEP}
+command -v bash >/dev/null && exec bash; exec sh
+"""
 
 
 @workflow

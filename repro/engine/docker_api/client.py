@@ -28,7 +28,7 @@ from docker.errors import (
 from docker.utils import kwargs_from_env
 
 from repro.archive import CHUNK
-from repro.errors import EngineError
+from repro.errors import EngineError, NoDaemonError
 
 _ERRORS = (
     DockerException,
@@ -148,11 +148,14 @@ def _discovered_engine(stack: ExitStack) -> Client:
         except EngineError as error:
             errors.append(error)
     if shutil.which("podman"):
-        return _podman(stack)
+        try:
+            return _podman(stack)
+        except EngineError as error:
+            errors.insert(0, error)
     if errors:
-        raise errors[0]
-    raise EngineError(
-        "no container engine was found",
+        raise NoDaemonError(str(errors[0]))
+    raise NoDaemonError(
+        "no Docker or Podman was found",
         "Install Podman or Docker, or set REPRO_ENGINE to an engine's URL.",
     )
 

@@ -9,26 +9,28 @@ from typing import Any
 from docker.errors import APIError, NotFound
 
 from repro import machine
+from repro.archive import Entry, tar_chunks
 from repro.engine.docker_api import streams
 from repro.engine.docker_api.client import Client
-from repro.engine.protocol import HOST_NAME, ContainerSpec
+from repro.engine.protocol import HOST_NAME, MAX_PROCESSES, ContainerSpec
 from repro.errors import EngineError, ImageError
 
 _OWNER_LABEL = "repro.owner"
 _ULIMITS = {"core": 0, "nofile": 4096, "nproc": 16384}  # engines differ in their defaults
 _TO_INSTALL = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "SETGID", "SETUID"]
-_MAX_PROCESSES = 4096
 _ABANDONED_AFTER_SECONDS = 24 * 3600
 
 
 class DockerContainer:
+    copies_quickly = False  # a copy takes 40 ms
+
     def __init__(self, client: Client, name: str, stream: streams.Stream) -> None:
         self._client, self._name = client, name
         self.send, self.receive = stream.send, stream.receive
 
-    def copy_in(self, tar: Iterable[bytes]) -> None:
+    def copy_in(self, entries: Iterable[Entry]) -> None:
         with self._client.trying_to("copy files into a container"):
-            self._client.api.put_archive(self._name, "/", tar)
+            self._client.api.put_archive(self._name, "/", tar_chunks(entries))
 
     def copy_out(self, path: str) -> Generator[bytes, None, None]:
         action, route = f"copy {path} out of a container", f"containers/{self._name}/archive"
@@ -37,7 +39,7 @@ class DockerContainer:
     def interact(self, command: Sequence[str], folder: str, env: Mapping[str, str]) -> int:
         return streams.interact(self._client, self._name, command, folder, env)
 
-    def commit(self, name: str, label: str) -> None:
+    def commit(self, name: str, label: str, *, is_last_use: bool = False) -> None:
         repository, _, tag = name.rpartition(":")
         changes = f"LABEL {label}"
         with self._client.trying_to("cache a worktree or a build"):
@@ -116,7 +118,7 @@ def _configuration(spec: ContainerSpec) -> dict[str, Any]:
             "SecurityOpt": ["no-new-privileges"],
             "LogConfig": {"Type": "none"},
             "Ulimits": [{"Name": name, "Soft": n, "Hard": n} for name, n in _ULIMITS.items()],
-            "PidsLimit": _MAX_PROCESSES,
+            "PidsLimit": MAX_PROCESSES,
             "Memory": spec.memory or 0,
             "MemorySwap": spec.memory or 0,
             "Mounts": [

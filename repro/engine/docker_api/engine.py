@@ -26,6 +26,8 @@ _Event = dict[str, Any]
 
 
 class DockerEngine:
+    chosen_because, has_daemon = "", True
+
     def __init__(self, client: Client) -> None:
         self.address = client.address
         self.is_local = client.address.startswith("unix:")

@@ -1,0 +1,70 @@
+"""Images that a container's changes made: an overlay folder on another image, on this host only."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from repro import machine
+from repro.engine.daemonless.names import Names
+
+_PREFIX = "overlay:"
+
+
+class Overlay(msgspec.Struct):
+    base: str  # an image in the store
+    stack: list[str]  # the overlays on it, ending with this one
+    labels: dict[str, str]
+    size: int  # of all in the stack
+
+
+class Overlays:
+    def __init__(self, folder: Path) -> None:
+        self._folder = machine.private_folder(folder / "overlays")
+        self.names = Names(folder / "names")
+
+    def ids(self) -> list[str]:
+        return [_PREFIX + folder.name for folder in sorted(self._folder.glob("[!.]*"))]
+
+    def get(self, reference: str) -> Overlay | None:
+        image = reference if reference.startswith(_PREFIX) else self.names.get(reference)
+        if image and image.removeprefix(_PREFIX).isalnum():
+            with suppress(FileNotFoundError):
+                text = (self.folder_of(image) / "image.json").read_bytes()
+                return msgspec.json.decode(text, type=Overlay)
+        return None
+
+    def folder_of(self, image: str) -> Path:
+        """Its files are in `upper` there."""
+        return self._folder / image.removeprefix(_PREFIX)
+
+    def add(self, below: Overlay, label: str, fill: Callable[[Path], object]) -> str:
+        """`fill` makes the folder of its files."""
+        image, (key, _, value) = _PREFIX + os.urandom(12).hex(), label.partition("=")
+        with machine.partial_folder(self._folder) as folder:
+            fill(folder / "upper")
+            (folder / "work").mkdir()  # by which Apptainer knows an overlay
+            stack, labels = [*below.stack, image], below.labels | {key: value}
+            overlay = Overlay(below.base, stack, labels, below.size + _size(folder / "upper"))
+            (folder / "image.json").write_bytes(msgspec.json.encode(overlay))
+            machine.sync_folder(folder)
+            folder.rename(self.folder_of(image))
+        return image
+
+    def remove(self, image: str) -> bool:
+        """False if another lies on it."""
+        others = (self.get(each) for each in self.ids() if each != image)
+        if any(image in other.stack for other in others if other):
+            return False
+        machine.remove_folder(self.folder_of(image))
+        return True
+
+    def remove_abandoned(self) -> int:
+        return machine.remove_abandoned(self._folder)
+
+
+def _size(folder: Path) -> int:
+    files = (f"{path}/{name}" for path, _, names in os.walk(folder) for name in names)
+    return sum(os.lstat(file).st_size for file in files)
