@@ -52,5 +52,9 @@ class Cancelled(Exception):
     """A run was stopped because its result was no longer needed."""
 
 
+class EnginesDisagree(Exception):
+    """Runs under bubblewrap cannot stand for the user's engine, so the work must start again."""
+
+
 class ReplayError(ReproError):
     """A replay could not run as its record did, so there is nothing to compare."""

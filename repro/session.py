@@ -4,7 +4,7 @@ import atexit
 import os
 import tempfile
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cache, cached_property, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
@@ -14,7 +14,7 @@ from msgspec.structs import asdict, replace
 
 from repro import config, machine
 from repro.config import Config
-from repro.errors import RecordError, UsageError
+from repro.errors import EnginesDisagree, RecordError, UsageError
 from repro.model import Grants, Limits, Record
 from repro.observer import QUIET, Observer
 from repro.records.finding import find_record, find_records, records_at
@@ -44,6 +44,7 @@ class Session(ExitStack):
         super().__init__()
         self.observer = observer
         self._limits, self._base = limits, Path(cwd)
+        self.may_use_bubblewrap = True  # for a series of runs, in place of a daemon
         self._parent: Session | None = None
 
     @property
@@ -105,13 +106,16 @@ class Session(ExitStack):
 
         return download(self.observer)
 
-    def runner(self, image: "LocalImage", grants: Grants, ahead: int = 0) -> "Runner":
+    def runner(
+        self, image: "LocalImage", grants: Grants, ahead: int = 0, engine: "Engine | None" = None
+    ) -> "Runner":
+        """On another `engine` than the session's, the image is taken as it is."""
         from repro.packages.warming import warmed
         from repro.runner import Runner
 
-        image = warmed(self.engine, image)
+        image = image if engine else warmed(self.engine, image)
         return self.enter_context(
-            Runner(self.engine, image, self.scratch, grants, self.limits, ahead)
+            Runner(engine or self.engine, image, self.scratch, grants, self.limits, ahead)
         )
 
     def find(self, paths: Iterable[Path]) -> list[StoredRecord]:
@@ -161,7 +165,10 @@ def workflow(
 
     @wraps(function)
     def call(session: Session, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+        with suppress(EnginesDisagree), session.child() as own:
+            return function(own, *args, **kwargs)
         with session.child() as own:
+            own.may_use_bubblewrap = False
             return function(own, *args, **kwargs)
 
     return call

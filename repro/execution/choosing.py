@@ -1,12 +1,16 @@
 """Choosing the executor of a command."""
 
 import os
+import sys
 from importlib.util import find_spec
 from typing import NamedTuple
 
+from repro import machine
+from repro.engine.connection import QUICK_STORE
 from repro.errors import UsageError
 from repro.execution.executor import Executor
 from repro.execution.local import LocalExecutor
+from repro.execution.quick import QuickExecutor
 from repro.model import Grants
 from repro.session import Session
 
@@ -17,6 +21,8 @@ class ExecutorOptions(NamedTuple):
     grants: Grants = Grants()
     jobs: int | None = None
     cluster: str | None = None  # the address of a Dask scheduler
+    expected_runs: int = 0  # if that is known
+    may_restart: bool = True  # the command, if bubblewrap turns out not to match the engine
 
 
 def open_executor(session: Session, options: ExecutorOptions) -> Executor:
@@ -29,7 +35,21 @@ def open_executor(session: Session, options: ExecutorOptions) -> Executor:
 
         executor = DaskExecutor(session, options.cluster, options.grants, options.jobs)
         return session.enter_context(executor)
-    return LocalExecutor(session, options.grants, options.jobs or usable_cores())
+    jobs = options.jobs or usable_cores()
+    if options.grants or why_not_quick(session):
+        return LocalExecutor(session, options.grants, jobs)
+    return QuickExecutor(session, jobs, options.expected_runs, options.may_restart)
+
+
+def why_not_quick(session: Session) -> str | None:
+    """Why a series of runs would not even try bubblewrap."""
+    if not (session.engine.has_daemon and session.engine.is_local and sys.platform == "linux"):
+        return "the engine is not a daemon on this Linux machine"
+    if not session.may_use_bubblewrap or os.environ.get("REPRO_QUICK") == "0":
+        return "REPRO_QUICK is 0"
+    if not machine.is_on_a_local_disk(cache := machine.cache_folder(QUICK_STORE)):
+        return f"{cache} is not on a local disk"
+    return None
 
 
 def usable_cores() -> int:

@@ -26,7 +26,7 @@ from repro.judge.masking import fingerprint
 from repro.judge.seeds import find_seed
 from repro.model import Grants, Limits, Outcome, Readings, Recipe, Record, Seed, Verdict
 from repro.records import folder as records
-from repro.runner import RunOptions
+from repro.runner import Confirm, RunOptions
 from repro.runner.trees import may_be_layered
 from repro.session import Session
 from repro.snapshot.source import read_source
@@ -78,7 +78,7 @@ class ConfirmedRuns:
         self._confirmed: set[str] = set()
 
     def run(
-        self, recipe: Recipe, cancelled: threading.Event
+        self, recipe: Recipe, cancelled: threading.Event, confirm: Confirm
     ) -> tuple[Recipe, Outcome, bool | None]:
         """The third value is for `Record.verified`: False if the failure did not recur, or None."""
 
@@ -86,7 +86,7 @@ class ConfirmedRuns:
             return self._executor.run(recipe, options._replace(cancelled=cancelled))
 
         session, fresh = self._session, self._fresh
-        outcome = run(recipe, RunOptions(fresh=fresh))
+        outcome = run(recipe, RunOptions(fresh=fresh, confirm=confirm))
         shares_a_build = recipe.build and not outcome.ending.in_build
         is_cached = not fresh and (shares_a_build or may_be_layered(recipe.worktree))
         if not (outcome.verdict.failed and is_cached):

@@ -1,5 +1,5 @@
 """`run(Recipe) -> Outcome`, always in a fresh container."""
 
-from repro.runner.runner import Runner, RunOptions, replay_timeout
+from repro.runner.runner import Confirm, Runner, RunOptions, replay_timeout
 
-__all__ = ["RunOptions", "Runner", "replay_timeout"]
+__all__ = ["Confirm", "RunOptions", "Runner", "replay_timeout"]

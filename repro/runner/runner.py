@@ -5,6 +5,7 @@ import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from enum import Enum, auto
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -36,6 +37,14 @@ def replay_timeout(seconds: float) -> float:
     return 10 * seconds + 60
 
 
+class Confirm(Enum):
+    """When a run must be done on the user's own engine, since a result will rest on it."""
+
+    NEVER = auto()
+    IF_FAILED = auto()
+    ALWAYS = auto()
+
+
 class RunOptions(NamedTuple):
     """How to carry out a run. No option changes its outcome; all that can is in the `Recipe`."""
 
@@ -44,6 +53,7 @@ class RunOptions(NamedTuple):
     wanted_again: bool = False  # cache a large worktree too, as a series of runs always does
     echo: Sink | None = None  # gets the output as it comes
     cancelled: threading.Event | None = None  # once it is set, the run raises `Cancelled`
+    confirm: Confirm = Confirm.NEVER
 
 
 _DEFAULTS = RunOptions()

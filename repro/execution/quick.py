@@ -1,0 +1,212 @@
+"""Running a series under bubblewrap, where the user's engine is a daemon on this machine.
+
+The daemon stays the authority. It does the first run, and repeats the first pass, the first failure
+and every run that a result rests on. Each of those must end alike on both.
+"""
+
+import threading
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from repro import machine, wording
+from repro.engine import images, transfer
+from repro.engine.connection import QUICK_STORE, quick_engine
+from repro.engine.protocol import Engine, LocalImage
+from repro.errors import EngineError, EnginesDisagree, ImageError
+from repro.execution.executor import Run, discard
+from repro.execution.local import LocalExecutor
+from repro.model import Grants, Image, Outcome, Recipe
+from repro.observer import counted
+from repro.records.stored import StoredRecord
+from repro.runner import Confirm, RunOptions
+from repro.session import Session
+
+_SECONDS_SAVED = 0.25  # by each run that needs no container of the daemon
+_UNPACKED_PER_SECOND = 40 * 10**6
+_MAX_SECONDS_LOST = 10  # to runs that are done twice
+_RETRIES = 2  # on each engine, to tell a flaky test from a difference between them
+
+
+class _Ran(NamedTuple):
+    recipe: Recipe
+    outcome: Outcome
+
+    @property
+    def repeated(self) -> Recipe:
+        return replace(self.recipe, readings=self.recipe.readings and self.outcome.readings)
+
+
+@dataclass
+class _Series:
+    """The runs in one image."""
+
+    expected: int  # as far as the caller knows
+    on_daemon: int = 0
+    last: _Ran | None = None  # on the daemon
+    quick: Run | None = None
+    is_settled: bool = False  # whether bubblewrap has been tried
+    compared: set[bool] = field(default_factory=set)  # a failure, a pass
+
+
+class QuickExecutor:
+    """If the engines disagree, it raises `EnginesDisagree`, or else goes on with the daemon."""
+
+    def __init__(self, session: Session, jobs: int, expected_runs: int, may_raise: bool) -> None:
+        self.jobs = jobs
+        self._session, self._expected_runs, self._may_raise = session, expected_runs, may_raise
+        self._daemon = LocalExecutor(session, Grants(), jobs)
+        self._series: dict[str, _Series] = {}
+        self._switching = threading.Lock()
+        self._is_off = False
+        self._unconfirmed = 0
+        self._seconds_lost = 0.0
+
+    def add_image(self, image: Image, found_with: StoredRecord | None = None) -> None:
+        self._daemon.add_image(image, found_with)
+        self._series.setdefault(image.identity, _Series(self._expected_runs))
+
+    def run(self, recipe: Recipe, options: RunOptions) -> Outcome:
+        series = self._series[recipe.image.identity]
+        quick = None if recipe.memory else self._quick(series, options)
+        is_losing = self._seconds_lost - self._unconfirmed * _SECONDS_SAVED > _MAX_SECONDS_LOST
+        if quick is None or (is_losing and options.confirm is Confirm.IF_FAILED):
+            outcome = self._daemon.run(recipe, options)
+            series.on_daemon += 1
+            series.last = series.last if recipe.memory else _Ran(recipe, outcome)
+            return outcome
+        if options.fresh or options.confirm is Confirm.ALWAYS:
+            ran = _Ran(recipe, self._daemon.run(recipe, options))
+            self._repeat_quickly(series, quick, ran, options)
+            return ran.outcome
+        try:
+            outcome = quick(recipe, options)
+        except EngineError:  # the daemon may have more room, or else will say the same
+            return self._daemon.run(recipe, options)
+        failed = outcome.verdict.failed
+        if failed in series.compared and not (failed and options.confirm is Confirm.IF_FAILED):
+            self._unconfirmed += 1
+            return outcome
+        series.compared.add(failed)
+        self._seconds_lost += outcome.seconds
+        return self._confirmed(quick, _Ran(recipe, outcome), options)
+
+    def _quick(self, series: _Series, options: RunOptions) -> Run | None:
+        """Once that repays, one thread switches to bubblewrap while the others go on."""
+        if not series.is_settled and series.last and self._switching.acquire(blocking=False):
+            try:
+                self._switch(series, series.last, options)
+            finally:
+                self._switching.release()
+        return None if self._is_off else series.quick
+
+    def _switch(self, series: _Series, last: _Ran, options: RunOptions) -> None:
+        image = self._daemon.runner_of(last.recipe.image).image
+        runs = max(series.expected, series.on_daemon)
+        if series.is_settled or runs * _SECONDS_SAVED < last.outcome.seconds:
+            return
+        if not _repays_unpacking(image, more_runs=max(series.expected - series.on_daemon, 1)):
+            return
+        series.is_settled = True
+        try:
+            runner = self._session.runner(self._unpacked(image), Grants(), self.jobs, self._engine)
+        except (EngineError, ImageError, OSError):  # `repro doctor` says why
+            _runs_file(image).unlink(missing_ok=True)
+            return
+        if self._repeat_quickly(series, runner.run, last, RunOptions(cancelled=options.cancelled)):
+            series.quick = runner.run
+
+    @cached_property
+    def _engine(self) -> Engine:
+        return self._session.enter_context(quick_engine(self._session.download_bubblewrap))
+
+    def _unpacked(self, image: LocalImage) -> LocalImage:
+        daemon, engine = self._session.engine, self._engine
+        held = daemon.inspect_image(image.id, image.platform)  # it may be a warmed copy
+        if held is None or held.platform != engine.platform():
+            raise ImageError("only an image of this machine's platform is copied")
+        named = held.named("")
+        if not (copy := engine.inspect_image(images.loaded_name(named))):
+            doing = "Unpacking the image for quicker runs, once on this machine"
+            with self._session.observer.step(doing, held.size) as advance:
+                copy = transfer.load(engine, named, counted(daemon.save_image(held), advance))
+        return replace(image, id=copy.id)
+
+    def _repeat_quickly(self, series: _Series, quick: Run, ran: _Ran, options: RunOptions) -> bool:
+        """Whether bubblewrap could run what the daemon did, and they do not disagree."""
+        series.compared.add(ran.outcome.verdict.failed)
+        try:
+            again = quick(ran.repeated, options._replace(fresh=False, echo=None))
+        except EngineError:
+            return False
+        discard(again)
+        if not (_alike(ran.outcome, again) or self._varies(quick, ran, again, options)):
+            self._disagree(ran.outcome, again)
+        return not self._is_off
+
+    def _confirmed(self, quick: Run, ran: _Ran, options: RunOptions) -> Outcome:
+        """The daemon's outcome, unless the test is flaky and that would hide a failure."""
+        own = self._daemon.run(ran.repeated, options)
+        if not _alike(own, ran.outcome):
+            if not self._varies(quick, ran._replace(outcome=own), ran.outcome, options):
+                self._disagree(own, ran.outcome)
+            elif not own.verdict.failed:
+                discard(own)
+                return ran.outcome
+        discard(ran.outcome)
+        return own
+
+    def _varies(self, quick: Run, own: _Ran, quickly: Outcome, options: RunOptions) -> bool:
+        """Whether the same run ends in more than one way on one engine."""
+        options = options._replace(echo=None)
+        for run, first in [(self._daemon.run, own.outcome), (quick, quickly)] * _RETRIES:
+            again = run(own.repeated, options)
+            discard(again)
+            if not _alike(first, again):
+                return True
+        return False
+
+    def _disagree(self, own: Outcome, quickly: Outcome) -> None:
+        was_off, self._is_off = self._is_off, True
+        name, earlier = self._session.engine.version(), self._unconfirmed
+        lines = [
+            f"A run ended differently under bubblewrap, so the runs go on in {name}.",
+            f"{name}:  {_describe(own)}",
+            f"bubblewrap:  {_describe(quickly)}",
+        ]
+        if earlier and self._may_raise:
+            lines.append("Starting again from the first run.")
+        elif earlier:
+            lines.append(f"{wording.plural(earlier, 'run')} had passed under bubblewrap alone.")
+            lines.append("To do every run on the engine, set REPRO_QUICK=0.")
+        if not was_off:
+            self._session.observer.note("\n  ".join(lines))
+        if earlier and self._may_raise:
+            raise EnginesDisagree
+
+
+def _repays_unpacking(image: LocalImage, more_runs: int) -> bool:
+    """Counts the runs of earlier commands too, as the length of a file."""
+    needed = int(image.size / _UNPACKED_PER_SECOND / _SECONDS_SAVED)
+    with _runs_file(image).open("ab") as file:
+        if file.tell() < needed:
+            file.write(b"." * (needed if more_runs >= needed else 1))
+        return file.tell() >= needed
+
+
+def _runs_file(image: LocalImage) -> Path:
+    return machine.private_folder(machine.cache_folder(QUICK_STORE) / "runs") / image.identity
+
+
+def _alike(one: Outcome, other: Outcome) -> bool:
+    return one.verdict == other.verdict and (
+        not one.verdict.failed or one.signature == other.signature
+    )
+
+
+def _describe(outcome: Outcome) -> str:
+    line = wording.shortened(outcome.signature.partition("\n")[0], 120)
+    return f"{outcome.verdict.value}: {line}" if outcome.verdict.failed else outcome.verdict.value
