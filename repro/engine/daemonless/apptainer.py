@@ -8,8 +8,7 @@ import signal
 import struct
 import subprocess
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import contextmanager, suppress
 
 from repro.engine.daemonless import seccomp
 from repro.engine.daemonless.runtime import (
@@ -29,7 +28,9 @@ for word in $(export -p); do case $word in PATH=*) ;; [A-Z]*=*) unset "${word%%=
 exec "$@"
 """
 # As its --fakeroot does without /etc/subuid. With that file, we could not delete a run's files.
-_AS_ROOT = ("unshare", "--user", "--map-root-user")
+_AS_ROOT = ("unshare", "--user", "--map-root-user", "--mount")
+# Its own overlay lacks `userxattr`, without which a run cannot remove a folder of the image.
+_MOUNT = 'mount -n -t overlay -o "userxattr,lowerdir=$0,upperdir=upper,workdir=work" overlay root'
 _SET_PDEATHSIG, _SET_SECCOMP, _SET_NO_NEW_PRIVS, _FILTER_MODE = 1, 22, 38, 2
 _INSTRUCTION_SIZE = 8
 
@@ -61,8 +62,9 @@ class Apptainer:
         folder = str(layout.folder)
         (layout.folder / "seccomp.json").write_text(json.dumps(seccomp.profile(seccomp.REFUSALS)))
         inside = ["/bin/sh", "-c", _FIRST_STEPS, "sh", *command]
+        apptainer = [self._program, "--silent", "exec", *_options(layout), "./root", *inside]
         with subprocess.Popen(
-            [*_AS_ROOT, self._program, "--silent", "exec", *_options(layout), layout.root, *inside],
+            [*_AS_ROOT, "sh", "-c", f'{_MOUNT} && exec "$@"', _linked_layers(layout), *apptainer],
             stdin=streams[0],
             stdout=streams[1],
             stderr=streams[2],
@@ -78,17 +80,32 @@ class Apptainer:
                 process.kill()
 
 
-def _options(layout: Layout) -> Iterator[str | Path]:
-    yield from ("--containall", "--no-init", "--no-eval", "--hostname", HOST_NAME, "--pwd", "/")
+def _linked_layers(layout: Layout) -> str:
+    """Short names for the overlay's lower folders, since its options cannot hold every path."""
+    (layout.folder / "root").mkdir(exist_ok=True)
+    for number, layer in enumerate(layout.layers):
+        with suppress(FileExistsError):
+            (layout.folder / str(number)).symlink_to(layer)
+    return ":".join(map(str, reversed(range(len(layout.layers)))))
+
+
+def _options(layout: Layout) -> Iterator[str]:
+    yield from (
+        "--writable",
+        "--containall",
+        "--no-init",
+        "--no-eval",
+        "--hostname",
+        HOST_NAME,
+        "--pwd",
+        "/",
+    )
     yield from ("--no-mount", "tmp,home,cwd,hostfs,bind-paths,sys")
     yield from ("--no-privs", "--security", "seccomp:seccomp.json")
     if layout.installs:
         yield from ("--add-caps", ",".join(CAPABILITIES_TO_INSTALL))
     if not layout.network:
         yield from ("--net", "--network", "none", "--dns", "127.0.0.1")
-    for overlay in layout.overlays:
-        yield from ("--overlay", f"{overlay}:ro")
-    yield from ("--overlay", layout.folder)
     for mount in layout.mounts:
         fields = ["type=bind", f"source={mount.source}", f"destination={mount.target}"]
         quoted = ('"{}"'.format(field.replace('"', '""')) for field in fields)  # as in CSV

@@ -87,13 +87,14 @@ def _options(layout: Layout) -> Iterator[str | Path]:
         yield from ("--cap-add", capability)
     if layout.network:
         yield "--share-net"
-    for lower in (layout.root, *(each / "upper" for each in layout.overlays)):
+    for lower in layout.layers:
         yield from ("--overlay-src", lower)
     yield from ("--overlay", layout.folder / "upper", layout.folder / "work", "/")
     yield from ("--proc", "/proc", "--dev", "/dev")
     if os.geteuid() == 0:  # who owns the host's devices, and could change their modes
         for name, minor in _DEVICES.items():
-            os.mknod(device := layout.folder / name, stat.S_IFCHR, os.makedev(1, minor))
+            (device := layout.folder / name).unlink(missing_ok=True)
+            os.mknod(device, stat.S_IFCHR, os.makedev(1, minor))
             device.chmod(0o666)
             yield from ("--dev-bind", device, f"/dev/{name}")
         yield from ("--ro-bind", "/dev/null", "/dev/tty")

@@ -208,7 +208,7 @@ def _prepared(folder: Path, spec: ContainerSpec, source: Source) -> Layout:
             else:
                 upper.make_folders([target])
             mounts.append(Mount(mount.source, target, mount.writable))
-    return Layout(folder, source.root, source.overlays, mounts, grants.network, spec.installs)
+    return Layout(folder, [source.root, *source.overlays], mounts, grants.network, spec.installs)
 
 
 def _system_mounts() -> list[Mount]:

@@ -47,7 +47,7 @@ class DaemonlessEngine(ExitStack):
             local = self.enter_context(machine.partial_folder(Path(tempfile.gettempdir())))
             local.chmod(0o700)
         self._containers = local
-        self._overlays = Overlays(local / machine.key_of(runtime.name, bytes(store))[:16])
+        self._overlays = Overlays(local / machine.key_of(bytes(store))[:16])
         self._roots: dict[str, tuple[Path, ExitStack]] = {}
         self._unpacking = threading.Lock()
 
@@ -61,7 +61,7 @@ class DaemonlessEngine(ExitStack):
     def container(self, spec: ContainerSpec) -> Iterator[Container]:
         if (image := self._find(spec.image)) is None:
             raise EngineError(f"the image {spec.image} is no longer in {self.address}")
-        overlays = [self._overlays.folder_of(each) for each in image.stack]
+        overlays = [self._overlays.files_of(each) for each in image.stack]
         variables = self.store.settings(image.base).variables
         source = containers.Source(self.unpack(image.base), overlays, variables)
 

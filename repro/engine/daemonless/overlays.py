@@ -32,25 +32,23 @@ class Overlays:
         image = reference if reference.startswith(_PREFIX) else self.names.get(reference)
         if image and image.removeprefix(_PREFIX).isalnum():
             with suppress(FileNotFoundError):
-                text = (self.folder_of(image) / "image.json").read_bytes()
+                text = (self._folder_of(image) / "image.json").read_bytes()
                 return msgspec.json.decode(text, type=Overlay)
         return None
 
-    def folder_of(self, image: str) -> Path:
-        """Its files are in `upper` there."""
-        return self._folder / image.removeprefix(_PREFIX)
+    def files_of(self, image: str) -> Path:
+        return self._folder_of(image) / "files"
 
     def add(self, below: Overlay, label: str, fill: Callable[[Path], object]) -> str:
         """`fill` makes the folder of its files."""
         image, (key, _, value) = _PREFIX + os.urandom(12).hex(), label.partition("=")
         with machine.partial_folder(self._folder) as folder:
-            fill(folder / "upper")
-            (folder / "work").mkdir()  # by which Apptainer knows an overlay
+            fill(folder / "files")
             stack, labels = [*below.stack, image], below.labels | {key: value}
-            overlay = Overlay(below.base, stack, labels, below.size + _size(folder / "upper"))
+            overlay = Overlay(below.base, stack, labels, below.size + _size(folder / "files"))
             (folder / "image.json").write_bytes(msgspec.json.encode(overlay))
             machine.sync_folder(folder)
-            folder.rename(self.folder_of(image))
+            folder.rename(self._folder_of(image))
         return image
 
     def remove(self, image: str) -> bool:
@@ -58,11 +56,14 @@ class Overlays:
         others = (self.get(each) for each in self.ids() if each != image)
         if any(image in other.stack for other in others if other):
             return False
-        machine.remove_folder(self.folder_of(image))
+        machine.remove_folder(self._folder_of(image))
         return True
 
     def remove_abandoned(self) -> int:
         return machine.remove_abandoned(self._folder)
+
+    def _folder_of(self, image: str) -> Path:
+        return self._folder / image.removeprefix(_PREFIX)
 
 
 def _size(folder: Path) -> int:

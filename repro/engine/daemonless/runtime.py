@@ -18,8 +18,7 @@ class Layout(NamedTuple):
     """A container's files, and what it may do."""
 
     folder: Path  # its own, with the overlay's `upper` and `work`
-    root: Path  # the unpacked image
-    overlays: Sequence[Path]  # on the image, lowest first, each with its files in `upper`
+    layers: Sequence[Path]  # the unpacked image, and then the overlays on it
     mounts: Sequence[Mount]
     network: bool
     installs: bool
