@@ -78,7 +78,7 @@ class ConfirmedRuns:
         self._confirmed: set[str] = set()
 
     def run(
-        self, recipe: Recipe, cancelled: threading.Event, confirm: Confirm
+        self, recipe: Recipe, cancelled: threading.Event, confirm: Confirm = Confirm.IF_FAILED
     ) -> tuple[Recipe, Outcome, bool | None]:
         """The third value is for `Record.verified`: False if the failure did not recur, or None."""
 

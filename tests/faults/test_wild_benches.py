@@ -43,7 +43,7 @@ def run(project, engine):
     ids=["until the timeout", "and leaves them behind"],
 )
 def test_a_bench_that_forks_forever_is_stopped(run, monkeypatch, script, timeout, verdict):
-    monkeypatch.setattr(containers, "_MAX_PROCESSES", 32)
+    monkeypatch.setattr(containers, "MAX_PROCESSES", 32)
     assert run(f"exec perl -e '{script}'", timeout=timeout).outcome.verdict is verdict
 
 
