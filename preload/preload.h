@@ -12,6 +12,7 @@
 #include <time.h>
 
 #define EXPORT __attribute__((visibility("default")))
+#define LENGTH(array) (sizeof(array) / sizeof *(array))
 #define PER_THREAD __thread __attribute__((tls_model("initial-exec")))
 
 // The function that ours replaces.
@@ -85,6 +86,7 @@ struct shared {
   ns sleep_ended;      // when the program `sleep` last woke, on the real wall clock
   struct { uint64_t hash; int64_t pid; } lineages[1 << 15];
   struct { uint64_t key, count; } counters[1 << 17];
+  struct { uint64_t digest, check; } digests[1 << 14];  // of files, for the compiler cache
 };
 
 // step.c
@@ -109,6 +111,11 @@ void describe_process(void);
 struct reader *this_reader(void);
 void take_reading(struct reader *reader, enum kind clock);
 void withdraw(struct reader *reader);
+void count_reader(const uint64_t hashes[KEYS]);
+int fork_unnoticed(void);
+
+// trace.c
+void note_reader(const uint64_t hashes[KEYS]);
 
 // clock.c
 ns offset_of(clockid_t clock);

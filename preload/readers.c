@@ -11,7 +11,6 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#define LENGTH(array) (sizeof(array) / sizeof *(array))
 enum { SAME_COMMAND = 2, MAX_COLLISIONS = 64 };
 
 static struct {
@@ -82,6 +81,16 @@ static void in_child(void) {
 
 __attribute__((constructor)) static void follow_forks(void) {
   if (is_active()) __register_atfork(before_fork, NULL, in_child, NULL);
+}
+
+// The child takes this process's place, with the same keys.
+int fork_unnoticed(void) {
+  __auto_type same_process = process;
+  struct reader same_reader = reader;
+  pid_t child = fork();
+  process = same_process, reader = same_reader;
+  set_lineage(process.lineage);
+  return child;
 }
 
 void describe_process(void) {
@@ -157,6 +166,7 @@ struct reader *this_reader(void) {
   uint64_t hashes[KEYS];
   uint32_t keys[KEYS];
   describe_reader(hashes);
+  note_reader(hashes);
   for (int i = 0; i < KEYS; i++) {
     reader.counts[i] = counter_of(hashes[i]);
     uint64_t earlier = __atomic_fetch_add(reader.counts[i], 1, __ATOMIC_RELAXED);
@@ -169,6 +179,11 @@ struct reader *this_reader(void) {
   reader.stream = feed->entropy;
   for (int i = 0; i < KEYS - 1; i++) reader.stream = mix(reader.stream, keys[i]);
   return &reader;
+}
+
+// For one that the compiler cache has made needless, so that later readers keep their keys.
+void count_reader(const uint64_t hashes[KEYS]) {
+  for (int i = 0; i < KEYS; i++) __atomic_fetch_add(counter_of(hashes[i]), 1, __ATOMIC_RELAXED);
 }
 
 void take_reading(struct reader *reader, enum kind clock) {

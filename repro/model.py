@@ -236,6 +236,8 @@ class Recipe(Job, frozen=True, kw_only=True):
     log_limit: int | None = None  # of a run that reached it, so that the next one stops there too
     draw_limit: int | None = None  # the run is stopped soon after so many random draws
     evidence_only: bool = False  # bring back only the artifacts that the judge may read
+    # Names the record that it is a variation of, whose compiler cache it may use and write to.
+    cache_scope: str | None = None
 
 
 class Mount(Frozen, frozen=True):

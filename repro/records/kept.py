@@ -97,6 +97,7 @@ class KeptTest(Frozen, frozen=True):
     expected: bytes = b""  # the output, if the recorded run passed
     readings: Readings | None = None
     original: "KeptTest | None" = None  # the test that this one was shrunk from
+    cache_scope: str | None = None  # of a record that is run as a test without being kept
 
     def with_original(self) -> list["KeptTest"]:
         return [self, self.original] if self.original else [self]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from repro import wording
+from repro import machine, wording
 from repro.archive import CHUNK, chunks_of
 from repro.errors import RecordError
 from repro.judge.rules_hash import rules_hash
@@ -26,6 +26,14 @@ SHARED = (SOURCE, layout.IMAGE_LOCK)
 _MAX_IN_MEMORY = 256 * 10**6
 _HELD_IN_MEMORY = (layout.OVERLAY, layout.TAPS, layout.SUPPORT, layout.ANSWERS, layout.READINGS)
 _verified_sources: set[object] = set()
+
+
+def cache_scope(manifest: Manifest) -> str | None:
+    """It covers every file, so no other record can claim it.
+
+    A run that timed out has none, since it would get further if it did not have to compile.
+    """
+    return None if manifest.outcome.ending.timed_out else machine.key_of(manifest)
 
 
 class StoredRecord(Struct, frozen=True, dict=True):
@@ -139,6 +147,7 @@ class StoredRecord(Struct, frozen=True, dict=True):
                 overlay=contents(layout.OVERLAY),
                 feed=files[layout.ANSWERS].read_bytes() if layout.ANSWERS in files else None,
                 log_limit=log.size if manifest.outcome.ending.flooded else None,
+                cache_scope=cache_scope(manifest),
             ),
             outcome=Outcome(
                 **asdict(manifest.outcome),

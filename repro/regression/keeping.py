@@ -74,7 +74,16 @@ def as_test(
     )
     expected = comparable_output(outcome, recipe) if not outcome.verdict.failed else b""
     path = record.path or Path()
-    return KeptTest(path, manifest, patch, stimulus, recipe.feed, expected, recipe.readings)
+    return KeptTest(
+        path,
+        manifest,
+        patch,
+        stimulus,
+        recipe.feed,
+        expected,
+        recipe.readings,
+        cache_scope=recipe.cache_scope,
+    )
 
 
 def keep_record(

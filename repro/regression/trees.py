@@ -223,6 +223,7 @@ class CurrentTree:
             overlay=test.stimulus,
             feed=test.feed,
             readings=test.readings,
+            cache_scope=test.cache_scope,
         )
 
     def _merged(

@@ -107,16 +107,25 @@ class BuildCache:
         self._unusable.add(shared.key)
 
     def keep(
-        self, shared: Layer, recipe: Recipe, sandbox: Sandbox, log: Log, notes: BuildNotes
+        self,
+        shared: Layer,
+        recipe: Recipe,
+        sandbox: Sandbox,
+        log: Log,
+        notes: BuildNotes,
+        may_be_shared: bool,
     ) -> None:
         """Compare the finished build with earlier ones, and cache it if it can be reused."""
         if (changes := sandbox.changes()) is None:
             self.disable(shared)
             return
-        build = _past_build(_digest(changes, recipe, sandbox, log), notes.readings)
-        with shared.history_file.open("ab") as file:
-            file.write(msgspec.json.encode(build) + b"\n")
-        if (layer := self._layer_to_keep(shared, preload.fed(recipe).build)) is None:
+        fed = preload.fed(recipe).build
+        if may_be_shared:
+            build = _past_build(_digest(changes, recipe, sandbox, log), notes.readings)
+            with shared.history_file.open("ab") as file:
+                file.write(msgspec.json.encode(build) + b"\n")
+        layer = self._public_layer(shared, fed) if may_be_shared else None
+        if (layer := layer or self._private_layer(shared, fed)) is None:
             return
         if not sandbox.pack_build(changes, SOURCE_ROOT if notes.in_volume else None):
             self.disable(shared)
@@ -126,16 +135,18 @@ class BuildCache:
             layer.create(sandbox.container, self._limit, chain([first_line], chunks_of(output)))
         sandbox.unpack_build()
 
-    def _layer_to_keep(self, shared: Layer, fed: StepReadings | None) -> Layer | None:
+    def _public_layer(self, shared: Layer, fed: StepReadings | None) -> Layer | None:
         """The one that the most runs may use, by what the builds so far have shown."""
-        builds, own = _history(shared, None), self._layer_for(shared, fed)
+        builds = _history(shared, None)
         had_other_readings = any(a.read_otherwise_than(b) for a, b in permutations(builds[-9:], 2))
         if _agree(builds) and had_other_readings and not shared.find():
             return shared
-        if fed and _agree(_history(shared, fed)):
-            return own
+        return self._layer_for(shared, fed) if fed and _agree(_history(shared, fed)) else None
+
+    def _private_layer(self, shared: Layer, fed: StepReadings | None) -> Layer | None:
         if not self._in_series:
             return None
+        own = self._layer_for(shared, fed)
         self._private[own.key] = self._held_layer(f"{own.key} {self._id}")
         return self._private[own.key]
 

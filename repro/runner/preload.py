@@ -5,7 +5,7 @@ import struct
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -60,13 +60,13 @@ class Step:
         self._recipe, self._fed, self._is_used = recipe, given, bool(library(recipe))
         self._given = given or StepReadings(entropy=os.urandom(8).hex())
 
-    def prepare(self, sandbox: Sandbox, files: list[Entry]) -> None:
+    def prepare(self, sandbox: Sandbox, files: Iterable[Entry]) -> None:
         """Copy in the feed, together with the step's other files."""
         if self._is_used:
-            sandbox.put([*files, file_entry("repro/feed", _feed(self._given, self._recipe))])
+            sandbox.put(chain(files, [file_entry("repro/feed", _feed(self._given, self._recipe))]))
             sandbox.preload()
-        elif files:
-            sandbox.put(files)
+        elif first := next(rest := iter(files), None):
+            sandbox.put(chain([first], rest))
 
     def readings(self, sandbox: Sandbox) -> StepReadings | None:
         """What it was fed or has read. None if the library was not loaded."""

@@ -1,13 +1,13 @@
 """The steps of one run: prepare the worktree, run the command, collect, judge."""
 
-import re
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from enum import Enum, auto
+from itertools import chain
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 from msgspec.structs import asdict, replace
 
@@ -21,15 +21,14 @@ from repro.model import Ending, Grants, Limits, Outcome, Readings, Recipe, StepR
 from repro.runner import inputs, preload
 from repro.runner.artifacts import Artifact, Collector, find_artifacts
 from repro.runner.builds import BuildCache, BuildNotes, CachedBuild
+from repro.runner.compiler_cache import CompilerCaches, StepCache, remove_compiler_cache
 from repro.runner.layers import Layer, build_key
 from repro.runner.log import Log, Sink
 from repro.runner.pool import ContainerPool, SandboxSpec
 from repro.runner.sandbox import Sandbox
 from repro.runner.trees import CachedTree, TreeCache
 
-_MAX_CCACHE_SIZE = 256 * 10**6
 _LOG_TAIL_SIZE = 2**16
-_CCACHE_RESULT = re.compile(rb"cCrS|\xcc\xac.\x00", re.S)  # before version 4.7, and since
 
 
 def replay_timeout(seconds: float) -> float:
@@ -67,6 +66,8 @@ class BuiltSandbox(NamedTuple):
     evidence: list[Artifact]  # written by the build step, if it succeeded
     in_volume: bool  # False if the worktree comes from a layer
     readings: StepReadings | None = None  # of the build step
+    cache_entries: Collection[str] = ()  # those of the command's compiler cache that it has already
+    may_be_shared: bool = True  # False if the build had results from a record's compiler cache
 
 
 class ReadyRun(NamedTuple):
@@ -80,8 +81,7 @@ class ReadyRun(NamedTuple):
 class Runner:
     """Runs recipes in one image, from any thread. The files of its outcomes are in `scratch`.
 
-    For a series of runs, it starts `ahead` containers before they are needed, and copies one run's
-    new ccache files into the later ones.
+    For a series of runs, it starts `ahead` containers before they are needed.
     """
 
     def __init__(
@@ -98,10 +98,9 @@ class Runner:
         self._pool = ContainerPool(engine, grants, ahead)
         self._trees = TreeCache(engine, image, limits, self._in_series)
         self._builds = BuildCache(engine, image, limits.cache, self._in_series)
+        self._compilers = CompilerCaches(engine, image, scratch, limits.cache, self._in_series)
         self.used_a_cache = False  # whether any run has started from a layer
         self._renames_folders = False
-        self._ccache_saved_for: set[str] = set()
-        self._ccache: list[Entry] = []
 
     def __enter__(self) -> Self:
         return self
@@ -109,6 +108,7 @@ class Runner:
     @machine.uninterrupted()
     def __exit__(self, *_: object) -> None:
         self._pool.close()
+        self._compilers.close()
         self._builds.close()
         self._trees.close()
 
@@ -130,7 +130,7 @@ class Runner:
             Log(folder / "run.log", secrets, options.echo) as log,
             self.sandbox(recipe, log, options) as (recipe, built, command),
         ):
-            sandbox, failed_build, evidence, in_volume, build_readings = built
+            sandbox, failed_build, evidence, in_volume, build_readings, *_ = built
             collector = Collector(recipe, folder, self._limits, secrets)
             collector.fetch(sandbox, evidence)  # before the command can delete it
             log_start = 0 if failed_build else log.size
@@ -143,8 +143,8 @@ class Runner:
             written = find_artifacts(sandbox, recipe.variables, recipe.rules)
             collector.fetch(sandbox, _evidence_in(written) if recipe.evidence_only else written)
             drawn = _fetch_draw_log(sandbox, folder) if recipe.feed is not None else None
-            if self._in_series and options.keep and not self._bypasses_caches(options):
-                self._save_ccache(recipe, sandbox)
+            if command and (cache := self._compiler_cache(recipe, "command", options)):
+                log.seconds += cache.after_step(recipe, sandbox, options.keep)
         artifacts, left_out = collector.finish()
         outcome = Outcome(
             **asdict(judge(log.path, ending, recipe.rules, artifacts, log_start)),
@@ -170,13 +170,22 @@ class Runner:
             built, command = self._build_or_reuse(recipe, log, options, stack), None
             if not built.failed_build:
                 command = preload.Step(recipe, preload.fed(recipe).command)
-                first = [] if recipe.build else self._first_files(recipe, options)
-                command.prepare(built.sandbox, first + inputs.after_build(recipe))
+                first = [] if recipe.build else _first_files(recipe)
+                cache = self._compiler_cache(recipe, "command", options)
+                cached = cache.files(built.cache_entries) if cache else ()
+                command.prepare(built.sandbox, chain(first, inputs.after_build(recipe), cached))
             yield ReadyRun(recipe, built, command)
 
     def _bypasses_caches(self, options: RunOptions) -> bool:
         # A layer would miss what a build wrote to a volume of the image, and might hold a secret.
         return options.fresh or bool(self.grants) or self.image.has_volumes
+
+    def _compiler_cache(
+        self, recipe: Recipe, step: Literal["build", "command"], options: RunOptions
+    ) -> StepCache | None:
+        # With a hit, a compiler could not run out of memory.
+        is_off = self._bypasses_caches(options) or recipe.memory is not None
+        return None if is_off else self._compilers.of_step(recipe, step)
 
     def _build_or_reuse(
         self, recipe: Recipe, log: Log, options: RunOptions, stack: ExitStack
@@ -193,7 +202,7 @@ class Runner:
                 built = self._build(recipe, log, options, stack, to_keep=True)
                 if not built.failed_build:
                     notes = BuildNotes(log.seconds, built.in_volume, built.evidence, built.readings)
-                    builds.keep(layer, recipe, built.sandbox, log, notes)
+                    builds.keep(layer, recipe, built.sandbox, log, notes, built.may_be_shared)
         if cached:
             built = self._reuse(cached, recipe, log, options, stack)
         if built and built.sandbox.has_build:
@@ -221,35 +230,42 @@ class Runner:
         tree, cached = recipe.worktree, None
         if not (options.fresh or self.image.has_volumes or (to_keep and not tree.is_large)):
             cached = self._trees.get(tree, options.wanted_again)
-        sandbox, in_volume = self._with_worktree(recipe, cached, options, stack), cached is None
+        image, in_volume = cached.layer if cached else self.image.id, cached is None
+        cache = self._compiler_cache(recipe, "build" if recipe.build else "command", options)
+        image, held = cache.on_top_of(image) if cache and not recipe.build else (image, set())
+        sandbox = self._with_worktree(recipe, cached, image, options, stack)
         sandbox.delete(inputs.deleted(recipe))
         if not recipe.build:
-            return BuiltSandbox(sandbox, None, [], in_volume)
+            return BuiltSandbox(sandbox, None, [], in_volume, cache_entries=held)
         step = preload.Step(recipe, preload.fed(recipe).build)
-        step.prepare(sandbox, self._first_files(recipe, options))
+        step.prepare(sandbox, chain(_first_files(recipe), cache.files() if cache else ()))
+        may_be_shared = cache is None or cache.is_empty
         build = ("/bin/sh", "-c", recipe.build)
         timeout = recipe.timeout and replay_timeout(recipe.timeout)
         ending = self._run_step(recipe, sandbox, log, build, recipe.env, timeout)
         readings = step.readings(sandbox)
+        if cache:
+            log.seconds += cache.after_step(recipe, sandbox, options.keep)
+            remove_compiler_cache(sandbox)
         if replace(ending, killed_jobs=()) != Ending(exit_status=0):  # it may leave a daemon
             return BuiltSandbox(sandbox, replace(ending, in_build=True), [], in_volume, readings)
         evidence = _evidence_in(find_artifacts(sandbox, recipe.env, recipe.rules))
-        return BuiltSandbox(sandbox, None, evidence, in_volume, readings)
-
-    def _first_files(self, recipe: Recipe, options: RunOptions) -> list[Entry]:
-        """What the first step needs besides the worktree."""
-        ccache = [] if options.fresh else self._ccache
-        return inputs.before_build(recipe) + preload.library(recipe) + ccache
+        return BuiltSandbox(sandbox, None, evidence, in_volume, readings, (), may_be_shared)
 
     def _with_worktree(
-        self, recipe: Recipe, cached: CachedTree | None, options: RunOptions, stack: ExitStack
+        self,
+        recipe: Recipe,
+        cached: CachedTree | None,
+        image: str,
+        options: RunOptions,
+        stack: ExitStack,
     ) -> Sandbox:
-        spec = SandboxSpec(self.image.id, self.image.platform, recipe.memory)
+        spec = SandboxSpec(image, self.image.platform, recipe.memory)
         if cached is None:
             spec = spec._replace(worktree=recipe.worktree, in_volume=True, limits=self._limits)
             return self._take(spec, options, stack)
         self.used_a_cache = True
-        sandbox = self._take(spec._replace(image=cached.layer), options, stack)
+        sandbox = self._take(spec, options, stack)
         if cached.delta:
             sandbox.delete(list(map(inputs.in_container, cached.delta.deleted)))
             sandbox.put(inputs.in_worktree(cached.delta.entries()))
@@ -275,21 +291,10 @@ class Runner:
         with log.step():
             return sandbox.run(command, recipe.folder, env, timeout, log.write, max_output)
 
-    def _save_ccache(self, recipe: Recipe, sandbox: Sandbox) -> None:
-        """Keep ccache's results, which it finds by preprocessed source, but not its manifests.
 
-        A manifest lists the headers that were read, and so overlooks a new one that shadows them.
-        """
-        if (key := build_key(recipe)) in self._ccache_saved_for:
-            return
-        self._ccache_saved_for.add(key)
-        entries, bytes_left = [], _MAX_CCACHE_SIZE
-        for entry in sandbox.get_files(sandbox.new_ccache_files()):
-            if (bytes_left := bytes_left - entry.size) >= 0:
-                data = b"".join(entry.content)
-                if _CCACHE_RESULT.match(data):
-                    entries.append(entry._replace(path=entry.path[1:], content=(data,)))
-        self._ccache = entries or self._ccache
+def _first_files(recipe: Recipe) -> list[Entry]:
+    """What the first step needs besides the worktree."""
+    return inputs.before_build(recipe) + preload.library(recipe)
 
 
 def _could_not_rename(outcome: Outcome) -> bool:

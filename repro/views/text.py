@@ -239,6 +239,7 @@ def of_cleaning(cleaning: Cleaning) -> str:
     return (
         f"Removed {wording.plural(cleaning.containers, 'container')}, "
         f"{wording.plural(cleaning.layers, 'layer')} ({wording.size(cleaning.layer_size)}), "
+        f"{wording.size(cleaning.compiler_cache_size)} of compiler caches, "
         f"{wording.plural(cleaning.build_stages, 'build stage')} and "
         f"{wording.plural(cleaning.scratch_folders, 'scratch folder')}."
     )

@@ -45,3 +45,4 @@ class Cleaning(Frozen, frozen=True):
     layer_size: int
     build_stages: int
     scratch_folders: int
+    compiler_cache_size: int

@@ -10,6 +10,7 @@ from repro.errors import ReproError
 from repro.packages.shipped import is_current
 from repro.recipes.capture import records_folder
 from repro.records import saved_images
+from repro.runner.compiler_cache import compiler_caches_size, trim_compiler_caches
 from repro.runner.layers import cache_size, trim_cache
 from repro.runner.tools import probe_tools
 from repro.session import Session, workflow
@@ -30,11 +31,12 @@ def clean(session: Session) -> Cleaning:
     # First, since an engine may not respond while these fill its disk.
     partial = sum(map(machine.remove_abandoned, (cwd, records, *saved)))
     partial += machine.remove_abandoned_scratch()
+    compiled = sum(trim_compiler_caches(limit=0))
     containers = session.engine.remove_abandoned_containers()
     layer_sizes = trim_cache(session.engine, limit=0)
     stages = building.remove_pip_stages(session.engine)
     stages += certificates.remove_certificates(session.engine)
-    return Cleaning(containers, len(layer_sizes), sum(layer_sizes), stages, partial)
+    return Cleaning(containers, len(layer_sizes), sum(layer_sizes), stages, partial, compiled)
 
 
 @workflow
@@ -86,7 +88,11 @@ def _cache(session: Session) -> str:
     folder = machine.data_folder(saved_images.FOLDER)
     saved = sum(file.stat().st_size for file in folder.iterdir())
     cached = wording.size(cache_size(session.engine))
-    return f"{cached} cached on the engine; {wording.size(saved)} of saved images in {folder}"
+    compiled = wording.size(compiler_caches_size())
+    return (
+        f"{cached} cached on the engine; {compiled} of compiler caches; "
+        f"{wording.size(saved)} of saved images in {folder}"
+    )
 
 
 def _git_version() -> str:
