@@ -113,7 +113,7 @@ class Session(ExitStack):
         from repro.packages.warming import warmed
         from repro.runner import Runner
 
-        image = image if engine else warmed(self.engine, image)
+        image = image if engine else warmed(self.engine, image, self.observer)
         return self.enter_context(
             Runner(engine or self.engine, image, self.scratch, grants, self.limits, ahead)
         )

@@ -171,15 +171,15 @@ def exact_image(session: Session, image: Image, stored: StoredRecord | None) -> 
 
     Its tag is never trusted.
     """
-    local = _find_exact(session, image, stored)
+    if (local := images.find(session.engine, image)) is None:
+        local = _obtain(session, image, stored)
+        warming.reset_count(session.engine, local)  # this engine does not keep its images
     notes.lock_file(session.engine, local)  # for the records that will be made in it
     return local
 
 
-def _find_exact(session: Session, image: Image, stored: StoredRecord | None) -> LocalImage:
+def _obtain(session: Session, image: Image, stored: StoredRecord | None) -> LocalImage:
     engine, observer = session.engine, session.observer
-    if local := images.find(engine, image):
-        return local
     problems = []
     for saved in saved_images.find(image, stored.place if stored else None):
         try:

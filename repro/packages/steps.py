@@ -33,6 +33,7 @@ def run(
     files: Iterable[Entry] = (),
     variables: Mapping[str, str] = {},
     network: bool = False,
+    installs: bool = True,
     commit_as: str | None = None,
 ) -> Generator[bytes, None, None]:
     """Yield the script's output, and then raise if it failed. It finds its files in /repro.
@@ -47,7 +48,7 @@ def run(
     given += (file_entry(f"variables/{name}", text.encode()) for name, text in variables.items())
     entrypoint = ["/bin/sh", "-c", _ENTRYPOINT, script, _DONE]
     spec = ContainerSpec(
-        image.id, image.platform, entrypoint, grants=Grants(network), installs=True
+        image.id, image.platform, entrypoint, grants=Grants(network), installs=installs
     )
     last_lines: deque[str] = deque(maxlen=15)
     unfinished = b""

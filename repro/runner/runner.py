@@ -18,6 +18,7 @@ from repro.engine.protocol import Engine, LocalImage
 from repro.judge.rules_hash import rules_hash
 from repro.judge.verdict import judge
 from repro.model import Ending, Grants, Limits, Outcome, Readings, Recipe, StepReadings
+from repro.packages import warming
 from repro.runner import inputs, preload
 from repro.runner.artifacts import Artifact, Collector, find_artifacts
 from repro.runner.builds import BuildCache, BuildNotes, CachedBuild
@@ -143,8 +144,9 @@ class Runner:
             written = find_artifacts(sandbox, recipe.variables, recipe.rules)
             collector.fetch(sandbox, _evidence_in(written) if recipe.evidence_only else written)
             drawn = _fetch_draw_log(sandbox, folder) if recipe.feed is not None else None
-            if command and (cache := self._compiler_cache(recipe, "command", options)):
-                log.seconds += cache.after_step(recipe, sandbox, options.keep)
+            if command:
+                cache = self._compiler_cache(recipe, "command", options)
+                self._after_step(recipe, sandbox, log, options, cache, readings.command)
         artifacts, left_out = collector.finish()
         outcome = Outcome(
             **asdict(judge(log.path, ending, recipe.rules, artifacts, log_start)),
@@ -244,8 +246,8 @@ class Runner:
         timeout = recipe.timeout and replay_timeout(recipe.timeout)
         ending = self._run_step(recipe, sandbox, log, build, recipe.env, timeout)
         readings = step.readings(sandbox)
+        self._after_step(recipe, sandbox, log, options, cache, readings)
         if cache:
-            log.seconds += cache.after_step(recipe, sandbox, options.keep)
             remove_compiler_cache(sandbox)
         if replace(ending, killed_jobs=()) != Ending(exit_status=0):  # it may leave a daemon
             return BuiltSandbox(sandbox, replace(ending, in_build=True), [], in_volume, readings)
@@ -290,6 +292,20 @@ class Runner:
         sandbox.start_tracking_writes()
         with log.step():
             return sandbox.run(command, recipe.folder, env, timeout, log.write, max_output)
+
+    def _after_step(
+        self,
+        recipe: Recipe,
+        sandbox: Sandbox,
+        log: Log,
+        options: RunOptions,
+        cache: StepCache | None,
+        readings: StepReadings | None,
+    ) -> None:
+        if cache is None or cache.is_empty:
+            warming.count_build(self.engine, self.image, readings)
+        if cache:
+            log.seconds += cache.after_step(recipe, sandbox, options.keep)
 
 
 def _first_files(recipe: Recipe) -> list[Entry]:
