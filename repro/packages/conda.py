@@ -8,11 +8,12 @@ import bz2
 import os
 import re
 import tarfile
+import threading
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Coroutine, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import rattler
@@ -48,6 +49,29 @@ _UNUSED = re.compile(r"info/|(share/)?(doc|info|man|locale)/")
 _LARGEST_UNPACKED = 4 * 10**9
 _ARCHIVE_ERRORS = (tarfile.TarError, zipfile.BadZipFile, zstandard.ZstdError)
 _SOLVER_ERRORS = (exceptions.SolverError, exceptions.GatewayError, exceptions.FetchRepoDataError)
+
+_Result = TypeVar("_Result")
+
+
+class _Loop(asyncio.SelectorEventLoop):
+    """It closes only once rattler's threads have left Python: one that is in it aborts the exit."""
+
+    def __init__(self) -> None:
+        self._replying = threading.RLock()
+        super().__init__()
+
+    def call_soon_threadsafe(self, *args: Any, **kwargs: Any) -> asyncio.Handle:  # type: ignore[override]
+        with self._replying:
+            return super().call_soon_threadsafe(*args, **kwargs)
+
+    def close(self) -> None:
+        with self._replying:
+            super().close()
+
+
+def _run(work: Coroutine[Any, Any, _Result]) -> _Result:
+    with asyncio.Runner(loop_factory=_Loop) as runner:
+        return runner.run(work)
 
 
 class _Path(msgspec.Struct):
@@ -85,7 +109,7 @@ def name_of(spec: str) -> str:
 
 def releases(name: str, platform: str) -> list[str]:
     """The package's versions, oldest first."""
-    records = asyncio.run(_records_of(_gateway(), [name], platform))
+    records = _run(_records_of(_gateway(), [name], platform))
     return list(dict.fromkeys(map(_version, sorted(records, key=lambda each: each.version))))
 
 
@@ -97,7 +121,7 @@ def solve(wanted: Sequence[str], platform: str) -> tuple[Layer, set[str]]:
                 f"repro takes {name} from Debian, not from conda-forge",
                 f'Under [packages], write:  debian = ["{_stand_in(name)}"]',
             )
-    chosen, left_out = asyncio.run(_solve(wanted, platform))
+    chosen, left_out = _run(_solve(wanted, platform))
     for record in chosen:
         if record.noarch.python:
             raise UsageError(

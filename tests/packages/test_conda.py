@@ -1,5 +1,8 @@
 """Choosing and laying out conda packages, from a channel on loopback."""
 
+import asyncio
+import time
+
 import pytest
 
 from repro.errors import ImageError, UsageError
@@ -30,6 +33,22 @@ def test_the_second_compiler_and_python_are_left_to_debian(channel):
 
 def test_releases_are_in_order_and_spelled_as_the_tool_does(channel):
     assert conda.releases("sim", AMD64) == ["5.006", "5.020", "5.100"]
+
+
+def test_no_thread_of_the_solver_is_left_in_python_where_it_would_abort_the_exit(
+    channel, monkeypatch
+):
+    wake, begun, ended = asyncio.SelectorEventLoop._write_to_self, [], []
+
+    def wake_and_be_held_up(loop):
+        begun.append(loop)
+        wake(loop)
+        time.sleep(0.1)
+        ended.append(loop)
+
+    monkeypatch.setattr(asyncio.SelectorEventLoop, "_write_to_self", wake_and_be_held_up)
+    conda.releases("sim", AMD64)
+    assert ended == begun != []
 
 
 @pytest.mark.parametrize(
