@@ -17,7 +17,8 @@
 // For a wait whose clock is a hidden attribute. No machine has been up for thirty years.
 #define CLOCK_OF(t) ((t)->tv_sec > 1000000000 ? CLOCK_REALTIME : CLOCK_MONOTONIC)
 
-const struct timespec *real_deadline(clockid_t clock, const struct timespec *t, struct timespec *to) {
+static const struct timespec *real_deadline(clockid_t clock, const struct timespec *t,
+                                            struct timespec *to) {
   bool is_valid = t && t->tv_sec > 0 && t->tv_sec < NEVER && t->tv_nsec >= 0 && t->tv_nsec < SECOND;
   if (!is_valid) return t;
   ns real = to_ns(*t) - offset_of(clock);

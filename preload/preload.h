@@ -121,9 +121,6 @@ void note_reader(const uint64_t hashes[KEYS]);
 ns offset_of(clockid_t clock);
 void note_sleep(ns length);
 
-// deadlines.c
-const struct timespec *real_deadline(clockid_t clock, const struct timespec *t, struct timespec *to);
-
 // entropy.c
 void draw_entropy(void *to, size_t size);
 
