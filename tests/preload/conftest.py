@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 from msgspec.structs import replace
 
@@ -6,7 +8,7 @@ from repro.config import Config
 from repro.execution.images import project_image
 from repro.model import Grants, Readings
 from repro.recipes.capture import capture
-from tests.support import ICARUS
+from tests.support import ICARUS, Project
 
 TOOLBOX = f"""
 image = "{ICARUS}"
@@ -15,14 +17,24 @@ debian = [
     "ccache", "default-jdk-headless", "g++", "musl-tools", "ninja-build", "perl", "python3-numpy",
     "tcl",
 ]
+[limits]
+image = "1MB"  # so that no record saves it, which is slow
 """
 YEAR = 365 * 86400 * 10**9
 
 
+@pytest.fixture(scope="session")
+def toolbox_files(tmp_path_factory, engine):
+    """The settings and the lock of an image with the languages and build tools that benches use."""
+    made = Project(tmp_path_factory.mktemp("toolbox"))
+    made.write("repro.toml", TOOLBOX)
+    made.repro("image", "build")
+    return made.path
+
+
 @pytest.fixture
-def toolbox(project):
-    """A project whose image has the languages and build tools that benches use."""
-    project.write("repro.toml", TOOLBOX)
+def toolbox(project, toolbox_files):
+    shutil.copytree(toolbox_files, project.path, dirs_exist_ok=True)
     return project
 
 

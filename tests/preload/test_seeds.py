@@ -8,47 +8,64 @@ import pytest
 
 import repro
 from repro.records.manifest import readings_from_json
-from tests.support import FULL
+from tests.support import FULL, Project
 
 WAYS = 47
 pytestmark = pytest.mark.xdist_group("private engines")
 
 
-@pytest.fixture
-def seeders(toolbox):
-    shutil.copytree(Path(__file__).with_name("seeders"), toolbox.path, dirs_exist_ok=True)
-    toolbox.commit()
-    return toolbox
+@pytest.fixture(scope="module")
+def seeders(tmp_path_factory, toolbox_files):
+    """A project with two records of every way to seed."""
+    made = Project(tmp_path_factory.mktemp("seeders"))
+    for folder in (toolbox_files, Path(__file__).with_name("seeders")):
+        shutil.copytree(folder, made.path, dirs_exist_ok=True)
+    made.commit()
+    for _ in range(2):
+        made.record("--build", "make", "./all.sh")
+    return made
 
 
 def seeds_in(log):
     *lines, last = log.read_text().partition("-- seeds\n")[2].splitlines()
     assert last == "FAIL: all seeds are printed"
-    return dict(line.split(" ", 1) for line in lines)
+    seeds = dict(line.split(" ", 1) for line in lines)
+    assert len(seeds) == WAYS
+    return seeds
 
 
-def assert_replays_20_of_20(project, record, monkeypatch):
-    for name, value in project.env.items():
-        monkeypatch.setenv(name, value)
-    with repro.Session(cwd=project.path) as session:
+def assert_replays_20_of_20(record):
+    with repro.Session() as session:
         attempts = repro.replay(session, record, repeat=20).attempts
-        replayed = [seeds_in(each.outcome.log) for each in attempts]
-    recorded = seeds_in(record / "run.log")
-    assert len(recorded) == WAYS
-    assert replayed == [recorded] * 20
+    assert [seeds_in(each.outcome.log) for each in attempts] == [seeds_in(record / "run.log")] * 20
 
 
-def test_every_way_to_seed_differs_between_records_and_replays(seeders, monkeypatch):
-    records = [seeders.record("--build", "make", "./all.sh") for _ in range(2)]
-    first, second = (seeds_in(record / "run.log") for record in records)
+def test_every_way_to_seed_differs_between_records(seeders):
+    first, second = (seeds_in(record / "run.log") for record in seeders.records())
     assert [way for way in first if first[way] == second[way]] == []
-    assert_replays_20_of_20(seeders, records[0], monkeypatch)
 
 
-def test_every_way_to_seed_replays_on_podman(seeders, podman, monkeypatch):
-    record = seeders.record("--build", "make", "./all.sh")
-    there = seeders.beside("there", REPRO_HOME=str(seeders / "../home"), **podman.env)
-    assert_replays_20_of_20(there, record, monkeypatch)
+def test_every_way_to_seed_replays(seeders):
+    assert_replays_20_of_20(seeders.records()[0])
+
+
+def test_every_way_to_seed_replays_on_podman(seeders, podman, monkeypatch, tmp_path):
+    record = seeders.records()[1]
+    podman.copy_in(seeders.show(record)["image"]["name"])
+    for name, value in {"REPRO_HOME": str(tmp_path), **podman.env}.items():
+        monkeypatch.setenv(name, value)
+    assert_replays_20_of_20(record)
+
+
+def test_the_seeds_that_verilator_picks_come_back(project):
+    body = 'int unset; initial #1 $display("drew %0d %0d", unset, $urandom);'
+    project.write("top.sv", f"module top; {body} endmodule")
+    simulate = "obj_dir/Vtop +verilator+seed+0 +verilator+rand+reset+2 | grep drew"
+    script = f"verilator --binary top.sv >/dev/null; for i in $(seq 20); do {simulate}; done"
+    record = project.record_shell(f"{script}; echo FAIL", "--image", FULL)
+    drawn = (record / "run.log").read_text().splitlines()[:-1]
+    assert len(set(drawn)) == 20
+    assert project.assert_reproduces(record, "--verbose").err.splitlines()[:-1] == drawn
 
 
 def test_the_seeds_that_cocotb_picks_for_several_simulations_come_back(project):
@@ -127,6 +144,33 @@ def test_a_sweeps_records_have_what_its_one_build_read(project):
     assert len(project.records()) == 3
     for record in project.records():
         project.assert_reproduces(record, "--fresh")
+
+
+@pytest.fixture
+def failure(project):
+    """The record of a bench that seeds itself, and names its seed when it fails."""
+    bench = """
+        drawn=$(od -An -N8 -tu8 /dev/urandom)$(date +%N)
+        grep -q bug design && grep -q bad steps && echo FAIL on $drawn || echo PASS"""
+    project.script("bench", bench)
+    project.write("steps", "a\nbad\nc\n")
+    for name, text in (("design", "right"), ("notes", "1"), ("design", "bug"), ("notes", "2")):
+        project.write(name, text)
+        project.commit()
+    return project.record("./bench")
+
+
+def test_a_bisect_of_a_bench_that_seeds_itself_finds_the_commit(project, failure):
+    seed = project.show(failure)["signature"]
+    found = project.repro("bisect", failure, "--match", seed, "--confidence", "90").out
+    assert project.git("rev-parse", "HEAD~") in found
+
+
+def test_a_shrink_of_a_bench_that_seeds_itself_keeps_the_seed(project, failure):
+    seed = project.show(failure)["signature"]
+    shrunk = project.repro("shrink", failure, "--lines", "steps", "--match", seed, "--json").json
+    assert [each["text"].split()[-1] for each in shrunk["needed"]] == ["bad"]
+    assert seed in project.assert_reproduces(shrunk["record"]).out
 
 
 def test_a_shell_gets_the_recorded_seed(project):
