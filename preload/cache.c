@@ -53,12 +53,14 @@ static const char *value_in(char **variables, const char *name) {
 }
 
 static bool may_be_cached(const char *executable, char **arguments) {
-  if (!is_cached_program(executable) || isatty(STDOUT_FILENO) || isatty(STDERR_FILENO)) return false;
+  if (!is_cached_program(executable)) return false;
+  for (int each = STDOUT_FILENO; each <= STDERR_FILENO; each++)  // a pipe must be able to stand in
+    if (isatty(each) || errno == EBADF) return false;
   for (char **each = arguments; *each; each++)  // ccache's own -E writes to a new name each time
     if (MATCHES(*each, "-m*=native") || (is_gcc(executable) && !strcmp(*each, "-E"))) return false;
   if (strcmp(basename(executable), "ccache")) return true;
   // Otherwise it is left alone, and the compiler that it starts is cached.
-  return arguments[1] && *arguments[1] != '-' && value_in(environ, "CCACHE_NODIRECT") &&
+  return arguments[1] && is_gcc(arguments[1]) && value_in(environ, "CCACHE_NODIRECT") &&
          !strcmp(value_in(environ, "CCACHE_DIR") ?: "", CCACHE_FOLDER);
 }
 

@@ -2,7 +2,6 @@
 #include "cache.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
@@ -13,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { ABSENT, MAX_LINKS = 40 };
+enum { ABSENT, UNREADABLE, MAX_LINKS = 40 };
 #define SETTLED (20 * MILLISECOND)  // a file's times move in ticks, so a newer one may change unseen
 
 // A path without links or dots, as it was before the call changed it.
@@ -65,10 +64,13 @@ static uint64_t digest_of_content(const char *path, const struct stat *status) {
   uint64_t digest = __atomic_load_n(&slot->digest, __ATOMIC_RELAXED);
   if ((slot->check ^ digest) == version) return digest;
   bool is_settled = real_time(CLOCK_REALTIME) - to_ns(status->st_ctim) > SETTLED;
-  struct bytes bytes = map_file(path);
-  if (!bytes.data) return errno;
-  digest = digest_of(bytes.data, bytes.size);
-  unmap(bytes);
+  // It is not mapped, or another program could crash this one by truncating it.
+  static char chunk[1 << 16];
+  int file = open(path, O_RDONLY | O_CLOEXEC);
+  ssize_t size;
+  for (digest = 0; (size = read(file, chunk, sizeof chunk)) > 0;) digest = mix(digest, digest_of(chunk, size));
+  close(file);
+  if (size < 0) return UNREADABLE;
   if (is_settled) slot->digest = digest, slot->check = version ^ digest;
   return digest;
 }

@@ -61,7 +61,7 @@ static const struct path_call {
 } path_calls[] = {
     {SYS_openat, LOOKS, 1, 2, 3}, {SYS_newfstatat, LOOKS, 1, 2}, {SYS_statx, LOOKS, 1, 2},
     {SYS_faccessat, LOOKS, 1, 2}, {SYS_faccessat2, LOOKS, 1, 2}, {SYS_readlinkat, LOOKS, 1, 2},
-    {SYS_execve, LOOKS, 0, 1}, {SYS_chdir, LOOKS, 0, 1}, {SYS_statfs, LOOKS, 0, 1},
+    {SYS_execve, LOOKS, 0, 1}, {SYS_statfs, LOOKS, 0, 1},
     {SYS_getdents64, LISTS, 1}, {SYS_fchmodat, WRITES, 1, 2}, {SYS_utimensat, WRITES, 1, 2},
     {SYS_mkdirat, REPLACES, 1, 2}, {SYS_unlinkat, REPLACES, 1, 2},
     {SYS_renameat, REPLACES, 1, 2}, {SYS_renameat, REPLACES, 3, 4}, {SYS_symlinkat, OTHER, 2, 3},
@@ -196,7 +196,7 @@ static void on_path_call(pid_t process, const struct path_call *kind, const long
 }
 
 // The command runs here, where it is not traced, so that each of its compiles can have an entry.
-static int on_command(pid_t process, const char *command) {
+static int on_command(const char *command) {
   static bool has_run;
   if (has_run) spoil();
   has_run = true;
@@ -230,7 +230,7 @@ static long on_message(pid_t process, enum message message, long about) {
       return add_fact(SET_VARIABLE, text, 0, NULL, 0), 0;
     case RUNS_COMMAND:
       text = text_at(process, about);
-      if (process == top && *text) return on_command(process, text);
+      if (process == top && *text) return on_command(text);
       break;
     case READS_DATE:
       break;
@@ -301,6 +301,7 @@ bool trace(int *status) {
     if (is_seized && install_filter()) state = UNASKED, is_traced();
     return false;
   }
+  signal(SIGCHLD, SIG_DFL);  // if it were ignored, no stop would wake us
   sigset_t children;
   sigemptyset(&children), sigaddset(&children, SIGCHLD);
   sigprocmask(SIG_BLOCK, &children, &usual_mask);

@@ -48,7 +48,7 @@ repro_get_deep() {
 # repro_starts SIZE PATH...
 # Replies with the first bytes of each.
 repro_starts() {
-  head -qc "$@"
+  [ ! -e "$2" ] || head -qc "$@"
   repro_answer
 }
 

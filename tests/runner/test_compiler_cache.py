@@ -90,6 +90,18 @@ def test_a_call_with_inputs_that_are_no_files_is_never_skipped(series, project):
     assert hits(runner.run(recipe)) == 0
 
 
+def test_a_traced_call_ends_and_prints_as_it_does_alone(series, project):
+    project.write("w.c", "#warning careful\n")
+    runner, recipe, first = series(
+        "gcc -c w.c 2>&1 >/dev/null | wc -l; gcc -c w.c -o 2.o >&-; gcc -c none.c; echo $?; "
+        "perl -e '$SIG{CHLD} = q(IGNORE); exec qw(gcc -pipe -c w.c -o 3.o)'; "
+        "mkfifo p.c; gcc -c p.c & sleep 0.3; kill $!; wait $!; echo $?; : <>p.c"
+    )
+    fresh, again = runner.run(recipe, FRESH), runner.run(recipe)
+    assert visible(first) == visible(fresh) == visible(again)
+    assert hits(again) == 2
+
+
 def test_a_compile_that_reads_the_clock_gets_its_own_reading_after_a_hit(series, project):
     project.write("a.c", "int a;")
     # No search of the source would find this __TIME__.
