@@ -63,6 +63,13 @@ class ContainerSpec(NamedTuple):
     installs: bool = False  # root may change owners and users, as a package manager must
 
 
+class Changes(NamedTuple):
+    """What a search for written files, and for links, has to look at in a folder."""
+
+    paths: list[str]  # every file that the container wrote is at or under one of these
+    links: list[str]  # all others
+
+
 class Container(Protocol):
     """A running container. Its entrypoint's stdin closes when this process ends, even if killed."""
 
@@ -79,6 +86,9 @@ class Container(Protocol):
 
     def copy_out(self, path: str) -> Generator[bytes, None, None]:
         """A tar of a file or folder. Read or close it before using the container again."""
+
+    def changes_in(self, folder: str) -> Changes | None:
+        """None if the engine cannot tell more quickly than a search of the folder."""
 
     def interact(self, command: Sequence[str], folder: str, env: Mapping[str, str]) -> int:
         """Run a command on this process's stdin and stdout, and return its exit status.

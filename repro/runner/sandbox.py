@@ -17,7 +17,7 @@ from repro.archive import Entry, EntryKind, entries_of, file_entry, tar_chunks
 from repro.engine.protocol import HOST_NAME, STDOUT, Container
 from repro.errors import Cancelled, EngineError
 from repro.judge.disk import LAST_WORDS, says_disk_is_full
-from repro.model import Ending
+from repro.model import SOURCE_ROOT, Ending
 from repro.runner.inputs import in_container
 from repro.runner.log import Sink, partial_match_start
 
@@ -171,6 +171,9 @@ class Sandbox:
     def written_files(self, paths: Sequence[str]) -> FileListing:
         """What is at or under those paths, and was written since `start_tracking_writes`."""
         listing = FileListing([], [], [])
+        if SOURCE_ROOT in paths and (changes := self.container.changes_in(SOURCE_ROOT)):
+            paths = [*(path for path in paths if path != SOURCE_ROOT), *changes.paths]
+            listing.links.extend(changes.links)
         for batch in _batches(paths if self.alive else []):
             for line in self._list("repro_written", *batch):
                 kind, mode, size, path = line.split(" ", 3)

@@ -106,6 +106,7 @@ def _options(layout: Layout) -> Iterator[str]:
         yield from ("--add-caps", ",".join(CAPABILITIES_TO_INSTALL))
     if not layout.network:
         yield from ("--net", "--network", "none", "--dns", "127.0.0.1")
+    yield from ("--bind", "/dev/full")
     for mount in layout.mounts:
         fields = ["type=bind", f"source={mount.source}", f"destination={mount.target}"]
         quoted = ('"{}"'.format(field.replace('"', '""')) for field in fields)  # as in CSV

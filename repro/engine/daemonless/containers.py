@@ -18,7 +18,7 @@ from repro import machine
 from repro.archive import Entry, file_entry, tar_chunks
 from repro.engine.daemonless.files import Root, copy_changes, root_at
 from repro.engine.daemonless.runtime import Layout, Runtime
-from repro.engine.protocol import HOST_NAME, STDERR, STDOUT, ContainerSpec
+from repro.engine.protocol import HOST_NAME, STDERR, STDOUT, Changes, ContainerSpec
 from repro.errors import EngineError
 from repro.model import Mount
 
@@ -42,6 +42,7 @@ class Source(NamedTuple):
 
     root: Path
     overlays: Sequence[Path]
+    links: Sequence[str]  # those in the overlays
     variables: Sequence[str]
 
 
@@ -50,6 +51,7 @@ class FolderContainer:
 
     def __init__(self, runtime: Runtime, layout: Layout, source: Source, commit: Commit) -> None:
         self._runtime, self._layout, self._commit = runtime, layout, commit
+        self._source = source
         self._exports = _exports([*_DEFAULT_VARIABLES, *source.variables])
         self._running = ExitStack()
         self._channels: dict[int, int] = {}  # by descriptor
@@ -105,6 +107,17 @@ class FolderContainer:
     def copy_out(self, path: str) -> Generator[bytes, None, None]:
         with self._root(f"copy {path} out of a container") as root:
             yield from tar_chunks(root.read(path))
+
+    def changes_in(self, folder: str) -> Changes | None:
+        """From the overlay's upper folder, if the rest comes from overlays, whose links we know."""
+        root, overlays, links, _ = self._source
+        is_mounted = any(f"{each.target}/".startswith(f"{folder}/") for each in self._layout.mounts)
+        if is_mounted or os.path.lexists(f"{root}{folder}"):
+            return None
+        with reporting("list what a run wrote"), root_at(self._layout.folder / "upper") as upper:
+            changes = upper.changes_in(folder, overlays)
+        changes.links.extend(link for link in links if link.startswith(f"{folder}/"))
+        return changes
 
     def interact(self, command: Sequence[str], folder: str, env: Mapping[str, str]) -> int:
         """No process can join a container, so a second one takes over its files."""

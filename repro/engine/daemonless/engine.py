@@ -47,6 +47,7 @@ class DaemonlessEngine(ExitStack):
             local = self.enter_context(machine.partial_folder(Path(tempfile.gettempdir())))
             local.chmod(0o700)
         self._containers = local
+        self.callback(machine.remove_abandoned, local)
         self._overlays = Overlays(local / machine.key_of(bytes(store))[:16])
         self._roots: dict[str, tuple[Path, ExitStack]] = {}
         self._unpacking = threading.Lock()
@@ -63,7 +64,8 @@ class DaemonlessEngine(ExitStack):
             raise EngineError(f"the image {spec.image} is no longer in {self.address}")
         overlays = [self._overlays.files_of(each) for each in image.stack]
         variables = self.store.settings(image.base).variables
-        source = containers.Source(self.unpack(image.base), overlays, variables)
+        links = list(map(os.fsdecode, image.links))
+        source = containers.Source(self.unpack(image.base), overlays, links, variables)
 
         def commit(name: str, label: str, fill: Callable[[Path], object]) -> None:
             self._overlays.names.set(name, self._overlays.add(image, label, fill))
@@ -173,4 +175,4 @@ class DaemonlessEngine(ExitStack):
         """An image of the store counts as one with no overlays."""
         overlay = self._overlays.get(reference)
         base = self.store.find(overlay.base if overlay else reference)
-        return (overlay or Overlay(base, [], {}, 0)) if base else None
+        return (overlay or Overlay(base, [], {}, 0, [])) if base else None

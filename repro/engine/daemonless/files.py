@@ -9,11 +9,12 @@ import os
 import posixpath
 import shutil
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from repro.archive import CHUNK, Entry, EntryKind
+from repro.engine.protocol import Changes
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL
@@ -61,6 +62,22 @@ class Root:
         folder, name = _split(path)
         with self._open(folder) as parent:
             yield from _entries(parent, name, name)
+
+    def changes_in(self, folder: str, lower: Sequence[Path]) -> Changes:
+        """For the upper folder of an overlay. A folder that is new or unusual is listed whole."""
+        changes, ahead = Changes([], []), [folder]
+        while ahead:
+            path = ahead.pop()
+            above, name = _split(path)
+            with suppress(FileNotFoundError), self._open(above) as parent:
+                mode = os.stat(name, dir_fd=parent, follow_symlinks=False).st_mode
+                is_old = any(os.path.isdir(f"{each}{path}") for each in lower)
+                if mode == stat.S_IFDIR | 0o755 and is_old:
+                    with _opened(name, _FOLDER, parent) as opened:
+                        ahead += (f"{path}/{each}" for each in os.listdir(opened))
+                elif not stat.S_ISCHR(mode):  # a whiteout
+                    (changes.links if stat.S_ISLNK(mode) else changes.paths).append(path)
+        return changes
 
     def resolve(self, path: str) -> str:
         """The absolute path with no link among its folders. It need not exist."""

@@ -18,6 +18,7 @@ class Overlay(msgspec.Struct):
     stack: list[str]  # the overlays on it, ending with this one
     labels: dict[str, str]
     size: int  # of all in the stack
+    links: list[bytes]  # likewise
 
 
 class Overlays:
@@ -45,7 +46,8 @@ class Overlays:
         with machine.partial_folder(self._folder) as folder:
             fill(folder / "files")
             stack, labels = [*below.stack, image], below.labels | {key: value}
-            overlay = Overlay(below.base, stack, labels, below.size + _size(folder / "files"))
+            size, links = _survey(folder / "files")
+            overlay = Overlay(below.base, stack, labels, below.size + size, below.links + links)
             (folder / "image.json").write_bytes(msgspec.json.encode(overlay))
             machine.sync_folder(folder)
             folder.rename(self._folder_of(image))
@@ -66,6 +68,17 @@ class Overlays:
         return self._folder / image.removeprefix(_PREFIX)
 
 
-def _size(folder: Path) -> int:
-    files = (f"{path}/{name}" for path, _, names in os.walk(folder) for name in names)
-    return sum(os.lstat(file).st_size for file in files)
+def _survey(folder: Path) -> tuple[int, list[bytes]]:
+    """The size of its files, and the paths of its links in the container."""
+    size, links, top = 0, [], bytes(folder)
+    ahead = [top]
+    while ahead:
+        with suppress(PermissionError), os.scandir(ahead.pop()) as entries:
+            for entry in entries:
+                if entry.is_symlink():
+                    links.append(entry.path.removeprefix(top))
+                elif entry.is_dir():
+                    ahead.append(entry.path)
+                else:
+                    size += entry.stat().st_size
+    return size, links

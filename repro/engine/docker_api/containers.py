@@ -36,6 +36,9 @@ class DockerContainer:
         action, route = f"copy {path} out of a container", f"containers/{self._name}/archive"
         return self._client.download(action, route, path=os.fsencode(path))
 
+    def changes_in(self, folder: str) -> None:
+        return None
+
     def interact(self, command: Sequence[str], folder: str, env: Mapping[str, str]) -> int:
         return streams.interact(self._client, self._name, command, folder, env)
 
