@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -27,10 +27,9 @@ def _no_download() -> Path:
 @contextmanager
 def connect(download: Download = _no_download) -> Iterator[Engine]:
     """The engine that the environment names, or else the first that works on this machine."""
-    chosen = os.environ.get("REPRO_ENGINE")
     with ExitStack() as stack:
-        if chosen in ("bubblewrap", "apptainer"):
-            yield stack.enter_context(_daemonless(_runtime(chosen, download)))
+        if (chosen := os.environ.get("REPRO_ENGINE")) in ("bubblewrap", "apptainer", "runc"):
+            yield stack.enter_context(_daemonless(_runtime(chosen, download), _store()))
             return
         from repro.engine.docker_api.client import open_client
         from repro.engine.docker_api.engine import DockerEngine
@@ -43,48 +42,52 @@ def connect(download: Download = _no_download) -> Iterator[Engine]:
 
 
 def quick_engine(download: Download) -> "DaemonlessEngine":
-    """Bubblewrap, for copies of a daemon's images. Raises `EngineError` if it does not work."""
-    from repro.engine.daemonless.engine import DaemonlessEngine
-
-    runtime = _runtime("bubblewrap", download)
-    runtime.check()
-    return DaemonlessEngine(runtime, machine.cache_folder(QUICK_STORE))
+    """For copies of a daemon's images. Raises `EngineError` if this host allows none."""
+    runtime, problems = _first_that_works([("bubblewrap", download), ("runc", download)])
+    if runtime is None:
+        raise EngineError(*problems)
+    return _daemonless(runtime, machine.cache_folder(QUICK_STORE))
 
 
 def _in_place_of_a_daemon(no_daemon: NoDaemonError, download: Download) -> "DaemonlessEngine":
-    """A download comes last, since a farm may have no way out."""
+    """A download comes after what the host has for farms, since a farm may have no way out."""
     cause, *ways_out = str(no_daemon).split("\n  ")
-    reasons = {}
-    order = (("bubblewrap", _no_download), ("apptainer", _no_download), ("bubblewrap", download))
-    for name, source in order if sys.platform == "linux" else ():
+    order = [("bubblewrap", _no_download), ("apptainer", download), ("bubblewrap", download)]
+    runtime, problems = _first_that_works([*order, ("runc", download)])
+    if runtime is None:
+        raise EngineError(cause, *problems, *ways_out)
+    return _daemonless(runtime, _store(), "; ".join(["REPRO_ENGINE is not set", cause, *problems]))
+
+
+def _first_that_works(order: Iterable[tuple[str, Download]]) -> tuple["Runtime | None", list[str]]:
+    """Also why each earlier one does not."""
+    problems: dict[str, str] = {}
+    for name, download in order if sys.platform == "linux" else ():
+        problems.pop(name, None)
         try:
-            (runtime := _runtime(name, source)).check()
-        except (EngineError, ImageError) as error:
-            reasons[name] = str(error).partition("\n")[0]
+            (runtime := _runtime(name, download)).check()
+        except (EngineError, ImageError, OSError) as error:
+            problems[name] = f"{name} cannot run: {str(error).splitlines()[0]}"
         else:
-            reasons.pop(name, None)
-            return _daemonless(
-                runtime, "; ".join(["REPRO_ENGINE is not set", cause, *reasons.values()])
-            )
-    raise EngineError(
-        cause, *(f"Nor can {name} run: {why}" for name, why in reasons.items()), *ways_out
-    )
+            return runtime, list(problems.values())
+    return None, list(problems.values())
 
 
 def _runtime(name: str, download: Download) -> "Runtime":
     if sys.platform != "linux":
         raise EngineError(f"{name} needs Linux", "Unset REPRO_ENGINE, and use Docker or Podman.")
-    if name == "apptainer":
-        from repro.engine.daemonless.apptainer import Apptainer
+    from repro.engine.daemonless import apptainer, bubblewrap, runc
 
-        return Apptainer()
-    from repro.engine.daemonless.bubblewrap import Bubblewrap
-
-    return Bubblewrap(download)
+    if name == "bubblewrap":
+        return bubblewrap.Bubblewrap(download)
+    return apptainer.Apptainer() if name == "apptainer" else runc.Runc()
 
 
-def _daemonless(runtime: "Runtime", chosen_because: str = "") -> "DaemonlessEngine":
+def _daemonless(runtime: "Runtime", store: Path, chosen_because: str = "") -> "DaemonlessEngine":
     from repro.engine.daemonless.engine import DaemonlessEngine
 
-    store = Path(os.environ.get("REPRO_STORE") or machine.data_folder("store")).absolute()
     return DaemonlessEngine(runtime, store, chosen_because)
+
+
+def _store() -> Path:
+    return Path(os.environ.get("REPRO_STORE") or machine.data_folder("store")).absolute()

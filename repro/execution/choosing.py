@@ -1,13 +1,11 @@
 """Choosing the executor of a command."""
 
 import os
-import sys
 from importlib.util import find_spec
 from typing import NamedTuple
 
-from repro import machine
-from repro.engine.connection import QUICK_STORE
 from repro.errors import UsageError
+from repro.execution import unpacked
 from repro.execution.executor import Executor
 from repro.execution.local import LocalExecutor
 from repro.execution.quick import QuickExecutor
@@ -36,20 +34,9 @@ def open_executor(session: Session, options: ExecutorOptions) -> Executor:
         executor = DaskExecutor(session, options.cluster, options.grants, options.jobs)
         return session.enter_context(executor)
     jobs = options.jobs or usable_cores()
-    if options.grants or why_not_quick(session):
+    if options.grants or unpacked.why_not_tried(session):
         return LocalExecutor(session, options.grants, jobs)
     return QuickExecutor(session, jobs, options.expected_runs, options.may_restart)
-
-
-def why_not_quick(session: Session) -> str | None:
-    """Why a series of runs would not even try bubblewrap."""
-    if not (session.engine.has_daemon and session.engine.is_local and sys.platform == "linux"):
-        return "the engine is not a daemon on this Linux machine"
-    if not session.may_use_bubblewrap or os.environ.get("REPRO_QUICK") == "0":
-        return "REPRO_QUICK is 0"
-    if not machine.is_on_a_local_disk(cache := machine.cache_folder(QUICK_STORE)):
-        return f"{cache} is not on a local disk"
-    return None
 
 
 def usable_cores() -> int:

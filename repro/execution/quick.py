@@ -7,26 +7,21 @@ and every run that a result rests on. Each of those must end alike on both.
 import threading
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from repro import machine, wording
-from repro.engine import images, transfer
-from repro.engine.connection import QUICK_STORE, quick_engine
-from repro.engine.protocol import Engine, LocalImage
-from repro.errors import EngineError, EnginesDisagree, ImageError
+from repro import wording
+from repro.engine.protocol import Engine
+from repro.errors import Cancelled, EngineError, EnginesDisagree, ImageError
+from repro.execution import unpacked
 from repro.execution.executor import Run, discard
 from repro.execution.local import LocalExecutor
 from repro.model import Grants, Image, Outcome, Recipe
-from repro.observer import counted
 from repro.records.stored import StoredRecord
 from repro.runner import Confirm, RunOptions
 from repro.session import Session
 
-_SECONDS_SAVED = 0.25  # by each run that needs no container of the daemon
-_UNPACKED_PER_SECOND = 40 * 10**6
 _MAX_SECONDS_LOST = 10  # to runs that are done twice
 _RETRIES = 2  # on each engine, to tell a flaky test from a difference between them
 
@@ -72,7 +67,9 @@ class QuickExecutor:
     def run(self, recipe: Recipe, options: RunOptions) -> Outcome:
         series = self._series[recipe.image.identity]
         quick = None if recipe.memory else self._quick(series, options)
-        is_losing = self._seconds_lost - self._unconfirmed * _SECONDS_SAVED > _MAX_SECONDS_LOST
+        is_losing = (
+            self._seconds_lost - self._unconfirmed * unpacked.SECONDS_SAVED > _MAX_SECONDS_LOST
+        )
         if quick is None or (is_losing and options.confirm is Confirm.IF_FAILED):
             outcome = self._daemon.run(recipe, options)
             series.on_daemon += 1
@@ -98,42 +95,34 @@ class QuickExecutor:
         """Once that repays, one thread switches to bubblewrap while the others go on."""
         if not series.is_settled and series.last and self._switching.acquire(blocking=False):
             try:
-                self._switch(series, series.last, options)
+                self._switch(series, series.last, options.cancelled)
+            except Cancelled:  # a later run tries again
+                series.is_settled = False
+                raise
             finally:
                 self._switching.release()
         return None if self._is_off else series.quick
 
-    def _switch(self, series: _Series, last: _Ran, options: RunOptions) -> None:
+    def _switch(self, series: _Series, last: _Ran, cancelled: threading.Event | None) -> None:
         image = self._daemon.runner_of(last.recipe.image).image
         runs = max(series.expected, series.on_daemon)
-        if series.is_settled or runs * _SECONDS_SAVED < last.outcome.seconds:
+        if series.is_settled or runs * unpacked.SECONDS_SAVED < last.outcome.seconds:
             return
-        if not _repays_unpacking(image, more_runs=max(series.expected - series.on_daemon, 1)):
+        if not unpacked.repays(image, more_runs=max(series.expected - series.on_daemon, 1)):
             return
         series.is_settled = True
         try:
-            runner = self._session.runner(self._unpacked(image), Grants(), self.jobs, self._engine)
+            copy = unpacked.copy_of(self._session, self._engine, image, cancelled)
         except (EngineError, ImageError, OSError):  # `repro doctor` says why
-            _runs_file(image).unlink(missing_ok=True)
+            unpacked.count_anew(image)
             return
-        if self._repeat_quickly(series, runner.run, last, RunOptions(cancelled=options.cancelled)):
+        runner = self._session.runner(copy, Grants(), self.jobs, self._engine)
+        if self._repeat_quickly(series, runner.run, last, RunOptions(cancelled=cancelled)):
             series.quick = runner.run
 
     @cached_property
     def _engine(self) -> Engine:
-        return self._session.enter_context(quick_engine(self._session.download_bubblewrap))
-
-    def _unpacked(self, image: LocalImage) -> LocalImage:
-        daemon, engine = self._session.engine, self._engine
-        held = daemon.inspect_image(image.id, image.platform)  # it may be a warmed copy
-        if held is None or held.platform != engine.platform():
-            raise ImageError("only an image of this machine's platform is copied")
-        named = held.named("")
-        if not (copy := engine.inspect_image(images.loaded_name(named))):
-            doing = "Unpacking the image for quicker runs, once on this machine"
-            with self._session.observer.step(doing, held.size) as advance:
-                copy = transfer.load(engine, named, counted(daemon.save_image(held), advance))
-        return replace(image, id=copy.id)
+        return unpacked.open_engine(self._session)
 
     def _repeat_quickly(self, series: _Series, quick: Run, ran: _Ran, options: RunOptions) -> bool:
         """Whether bubblewrap could run what the daemon did, and they do not disagree."""
@@ -186,19 +175,6 @@ class QuickExecutor:
             self._session.observer.note("\n  ".join(lines))
         if earlier and self._may_raise:
             raise EnginesDisagree
-
-
-def _repays_unpacking(image: LocalImage, more_runs: int) -> bool:
-    """Counts the runs of earlier commands too, as the length of a file."""
-    needed = int(image.size / _UNPACKED_PER_SECOND / _SECONDS_SAVED)
-    with _runs_file(image).open("ab") as file:
-        if file.tell() < needed:
-            file.write(b"." * (needed if more_runs >= needed else 1))
-        return file.tell() >= needed
-
-
-def _runs_file(image: LocalImage) -> Path:
-    return machine.private_folder(machine.cache_folder(QUICK_STORE) / "runs") / image.identity
 
 
 def _alike(one: Outcome, other: Outcome) -> bool:

@@ -104,6 +104,10 @@ def trim_cache(engine: Engine, limit: int) -> list[int]:
     return freed
 
 
+def is_layer(image: ListedImage) -> bool:
+    return _LABEL in image.labels
+
+
 def cache_size(engine: Engine) -> int:
     return sum(map(_own_size, engine.list_images(_LABEL)))
 

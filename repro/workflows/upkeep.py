@@ -7,6 +7,7 @@ from pathlib import Path
 from repro import config, machine, wording
 from repro.engine import building, certificates, images
 from repro.errors import ReproError
+from repro.execution import unpacked
 from repro.packages.shipped import is_current
 from repro.recipes.capture import records_folder
 from repro.records import saved_images
@@ -33,7 +34,7 @@ def clean(session: Session) -> Cleaning:
     partial += machine.remove_abandoned_scratch()
     compiled = sum(trim_compiler_caches(limit=0))
     containers = session.engine.remove_abandoned_containers()
-    layer_sizes = trim_cache(session.engine, limit=0)
+    layer_sizes = trim_cache(session.engine, limit=0) + unpacked.remove_idle(session)
     stages = building.remove_pip_stages(session.engine)
     stages += certificates.remove_certificates(session.engine)
     return Cleaning(containers, len(layer_sizes), sum(layer_sizes), stages, partial, compiled)
@@ -43,10 +44,10 @@ def clean(session: Session) -> Cleaning:
 def doctor(session: Session) -> list[Check]:
     """Check the engine, the image, the settings, git and the disk."""
     cwd = session.cwd
-    engine = _check("engine", lambda: f"{session.engine.version()} at {session.engine.address}")
+    engine = _check("engine", lambda: _engine(session))
     return [
         engine,
-        *(_image_checks(session) if engine.ok else ()),
+        *(_engine_checks(session) if engine.ok else ()),
         _check("git", _git_version),
         _check("settings", lambda: _settings(session)),
         _check("disk", lambda: _disk(cwd)),
@@ -61,7 +62,26 @@ def _check(subject: str, inspect: Callable[[], str]) -> Check:
         return Check(subject, False, finding, remedy)
 
 
-def _image_checks(session: Session) -> Iterator[Check]:
+def _engine(session: Session) -> str:
+    engine = session.engine
+    why = f", chosen because {engine.chosen_because}" if engine.chosen_because else ""
+    return f"{engine.version()} at {engine.address}{why}"
+
+
+def _series(session: Session) -> str:
+    if not (reason := unpacked.why_not_tried(session)):
+        try:
+            version = unpacked.open_engine(session).version()
+        except ReproError as error:
+            reason = "; ".join(str(error).split("\n  "))
+        else:
+            return f"sweep, test, shrink and bisect use {version} once that is quicker"
+    return f"every run is on the engine, which is slower: {reason}"
+
+
+def _engine_checks(session: Session) -> Iterator[Check]:
+    if session.engine.has_daemon:
+        yield _check("series", lambda: _series(session))
     names = list(building.BUILT_IN_IMAGES)
     if _check("settings", lambda: _settings(session)).ok and (chosen := session.config.image):
         names.append(building.built_in_name(chosen) or chosen)

@@ -8,13 +8,15 @@ import signal
 import struct
 import subprocess
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from repro.engine.daemonless import seccomp
 from repro.engine.daemonless.runtime import (
     CAPABILITIES_TO_INSTALL,
     Layout,
     limit_processes,
+    linked_layers,
+    masked_files,
     try_out,
 )
 from repro.engine.protocol import HOST_NAME
@@ -62,9 +64,10 @@ class Apptainer:
         folder = str(layout.folder)
         (layout.folder / "seccomp.json").write_text(json.dumps(seccomp.profile(seccomp.REFUSALS)))
         inside = ["/bin/sh", "-c", _FIRST_STEPS, "sh", *command]
+        lower = ":".join(linked_layers(layout))
         apptainer = [self._program, "--silent", "exec", *_options(layout), "./root", *inside]
         with subprocess.Popen(
-            [*_AS_ROOT, "sh", "-c", f'{_MOUNT} && exec "$@"', _linked_layers(layout), *apptainer],
+            [*_AS_ROOT, "sh", "-c", f'{_MOUNT} && exec "$@"', lower, *apptainer],
             stdin=streams[0],
             stdout=streams[1],
             stderr=streams[2],
@@ -78,15 +81,6 @@ class Apptainer:
                 yield process
             finally:
                 process.kill()
-
-
-def _linked_layers(layout: Layout) -> str:
-    """Short names for the overlay's lower folders, since its options cannot hold every path."""
-    (layout.folder / "root").mkdir(exist_ok=True)
-    for number, layer in enumerate(layout.layers):
-        with suppress(FileExistsError):
-            (layout.folder / str(number)).symlink_to(layer)
-    return ":".join(map(str, reversed(range(len(layout.layers)))))
 
 
 def _options(layout: Layout) -> Iterator[str]:
@@ -106,7 +100,7 @@ def _options(layout: Layout) -> Iterator[str]:
         yield from ("--add-caps", ",".join(CAPABILITIES_TO_INSTALL))
     if not layout.network:
         yield from ("--net", "--network", "none", "--dns", "127.0.0.1")
-    yield from ("--bind", "/dev/full")
+    yield from ("--bind", ",".join(["/dev/full", *(f"/dev/null:{p}:ro" for p in masked_files())]))
     for mount in layout.mounts:
         fields = ["type=bind", f"source={mount.source}", f"destination={mount.target}"]
         quoted = ('"{}"'.format(field.replace('"', '""')) for field in fields)  # as in CSV

@@ -30,9 +30,7 @@ _DEFAULT_VARIABLES = (
     f"HOSTNAME={HOST_NAME}",
 )
 _ASSIGNMENT = re.compile(r"[A-Za-z_][A-Za-z0-9_]*=[^\0]*")
-_PROCESSORS = "/sys/devices/system/cpu"
-_MASKED = "kcore keys latency_stats sched_debug timer_list timer_stats"
-_READ_ONLY = "acpi asound fs scsi"
+_PROCESSORS = "/sys/devices/system/cpu"  # all that a run needs of /sys
 _CREDENTIALS = struct.Struct("iII")
 _PIPE_SIZE = 2**16
 
@@ -197,7 +195,7 @@ def reporting(action: str) -> Iterator[None]:
 
 def _prepared(folder: Path, spec: ContainerSpec, source: Source) -> Layout:
     """Mount points are made here, over any link that would lead the runtime to the host."""
-    grants, mounts = spec.grants, _system_mounts()
+    grants, mounts = spec.grants, [Mount(_PROCESSORS, _PROCESSORS)]
     for name in ("upper", "work", "shm"):
         (folder / name).mkdir()
     mounts.append(Mount(str(folder / "shm"), "/dev/shm", writable=True))
@@ -222,14 +220,6 @@ def _prepared(folder: Path, spec: ContainerSpec, source: Source) -> Layout:
                 upper.make_folders([target])
             mounts.append(Mount(mount.source, target, mount.writable))
     return Layout(folder, [source.root, *source.overlays], mounts, grants.network, spec.installs)
-
-
-def _system_mounts() -> list[Mount]:
-    """What Docker hides of /proc, and all that a run needs of /sys."""
-    masked = (Mount("/dev/null", f"/proc/{name}") for name in _MASKED.split())
-    read_only = (Mount(f"/proc/{name}", f"/proc/{name}") for name in _READ_ONLY.split())
-    mounts = (*masked, *(() if os.geteuid() else read_only), Mount(_PROCESSORS, _PROCESSORS))
-    return [mount for mount in mounts if Path(mount.target).exists()]
 
 
 def _host_files(network: bool) -> Iterator[Entry]:

@@ -109,7 +109,8 @@ class DaemonlessEngine(ExitStack):
         for image in filter(None, map(self.inspect_image, self.store.ids() + self._overlays.ids())):
             if label is None or label in image.labels:
                 tags = sorted(name for each, name in names if each == image.id and "@" not in name)
-                listed.append(ListedImage(image.id, tags, image.labels, image.size, 0))
+                used = self.store.last_use(image.id)
+                listed.append(ListedImage(image.id, tags, image.labels, image.size, used))
         return listed
 
     def tag_image(self, image: LocalImage, name: str) -> None:
@@ -130,6 +131,8 @@ class DaemonlessEngine(ExitStack):
             return False
         for name in names:
             place.names.remove(name)
+        if not found.stack:
+            self._overlays.remove_all_on(image)
         return True
 
     def save_image(self, image: LocalImage) -> Iterator[bytes]:

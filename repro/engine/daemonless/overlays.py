@@ -61,6 +61,11 @@ class Overlays:
         machine.remove_folder(self._folder_of(image))
         return True
 
+    def remove_all_on(self, base: str) -> None:
+        for image in self.ids():
+            if (overlay := self.get(image)) and overlay.base == base:
+                machine.remove_folder(self._folder_of(image))
+
     def remove_abandoned(self) -> int:
         return machine.remove_abandoned(self._folder)
 

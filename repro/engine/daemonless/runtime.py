@@ -3,7 +3,7 @@
 import resource
 import subprocess
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -11,6 +11,7 @@ from repro.errors import EngineError
 from repro.model import Mount
 
 CAPABILITIES_TO_INSTALL = ("CAP_DAC_OVERRIDE", "CAP_FOWNER")
+_MASKED = "kcore keys latency_stats sched_debug timer_list timer_stats"
 _MAX_PROCESSES = 16384  # the kernel counts the user's other processes too
 
 
@@ -43,14 +44,31 @@ class Runtime(Protocol):
         """
 
 
+def masked_files() -> list[str]:
+    """What Docker hides of /proc."""
+    return [path for name in _MASKED.split() if Path(path := f"/proc/{name}").exists()]
+
+
 def try_out(*command: str | Path) -> None:
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     if done.returncode:
-        raise EngineError(done.stderr.strip())
+        raise EngineError(done.stderr.strip().rpartition("\n")[2] or f"it exited with {done.returncode}")
+
+
+def linked_layers(layout: Layout) -> list[str]:
+    """Short names for the layers, highest first, and a folder `root` to mount them on."""
+    (layout.folder / "root").mkdir(exist_ok=True)
+    for number, layer in enumerate(layout.layers):
+        with suppress(FileExistsError):
+            (layout.folder / str(number)).symlink_to(layer)
+    return list(map(str, reversed(range(len(layout.layers)))))
+
+
+def process_limit() -> int:
+    hard = resource.getrlimit(resource.RLIMIT_NPROC)[1]
+    return _MAX_PROCESSES if hard == resource.RLIM_INFINITY else min(hard, _MAX_PROCESSES)
 
 
 def limit_processes(process: int) -> None:
     """For the process and all that it starts. The kernel does not hold root to this."""
-    hard = resource.getrlimit(resource.RLIMIT_NPROC)[1]
-    limit = _MAX_PROCESSES if hard == resource.RLIM_INFINITY else min(hard, _MAX_PROCESSES)
-    resource.prlimit(process, resource.RLIMIT_NPROC, (limit, limit))
+    resource.prlimit(process, resource.RLIMIT_NPROC, (process_limit(), process_limit()))

@@ -164,12 +164,16 @@ class ImageStore:
         root = _in(self._roots, image)
         with _in(self._images, image).open("rb") as in_use:
             fcntl.flock(in_use, fcntl.LOCK_SH)
+            with suppress(OSError):  # this host may only read the store
+                os.utime(in_use.fileno())
             if not root.exists():
                 self._unpack(image, root)
             yield root
 
-    def is_unpacked(self, image: str) -> bool:
-        return _in(self._roots, image).exists()
+    def last_use(self, image: str) -> float:
+        """0 if the store does not have it."""
+        file = _in(self._images, image)
+        return file.stat().st_mtime if file.exists() else 0
 
     def remove(self, image: str) -> bool:
         """Also its layers, unless another image has them. False if it is in use."""
