@@ -58,11 +58,13 @@ test_tools() {
   has chromium || install chromium || true
   has mmdebstrap || install mmdebstrap debian-archive-keyring || true
   has ip || install iproute2 || true
-  if ! has actionlint && has micromamba; then
-    say "Installing actionlint into .venv"
-    micromamba create --quiet --yes --prefix "$PWD/.venv/actionlint" -c conda-forge actionlint || true
-    ln -sf ../actionlint/bin/actionlint .venv/bin/
-  fi
+  for tool in actionlint apptainer; do
+    if ! has $tool && has micromamba; then
+      say "Installing $tool into .venv"
+      micromamba create --quiet --yes --prefix "$PWD/.venv/$tool" -c conda-forge $tool || true
+      ln -sf ../$tool/bin/$tool .venv/bin/
+    fi
+  done
   # Only unpacked: installed, it would start a server on every address of this machine.
   if ! has docker-registry && has apt-get; then
     say "Unpacking Debian's docker-registry into .venv"

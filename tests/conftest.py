@@ -6,6 +6,7 @@ import pytest
 
 from repro.engine.connection import connect
 from repro.errors import EngineError
+from repro.session import Session
 from tests import private_engines
 from tests.support import ICARUS, ROOT, Project
 
@@ -45,7 +46,7 @@ def engine():
     """The real engine. Without one the tests fail; they never skip."""
     with ExitStack() as stack:
         try:
-            yield stack.enter_context(connect())
+            yield stack.enter_context(connect(Session().download_bubblewrap))
         except EngineError as error:
             pytest.fail(f"these tests need a container engine: {error}", pytrace=False)
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -147,7 +148,27 @@ class Project:
         }
 
 
+def processes_of(command):
+    """The folders in /proc of those that run just this command."""
+    return [
+        each
+        for each, text in _of_each_process("cmdline")
+        if text.split("\0")[:-1] == command.split()
+    ]
+
+
+def _of_each_process(name):
+    for folder in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            yield folder, (folder / name).read_text(errors="replace")
+
+
 def containers_of(engine, process):
+    """With no daemon, only the running ones: their folders count among the partial files."""
+    if not engine.has_daemon:
+        mounts = (text for _, text in _of_each_process("mountinfo"))
+        owned = rf"/\.partial-{process.pid}@[^/]+(?=/shm /dev/shm )"
+        return [{"State": "running"} for _ in set(re.findall(owned, "".join(mounts)))]
     listed = engine.api.containers(all=True, filters={"label": "repro.owner"})
     # Docker 20.10 can go on listing a container that it has removed.
     listed = [each for each in listed if each["State"] != "removing"]
@@ -172,6 +193,8 @@ def wait_for_a_process(engine, process, command):
     """Until a container of that repro process runs the command."""
 
     def runs_it(container):
+        if not engine.has_daemon:
+            return processes_of(command)
         with suppress(docker.errors.APIError):
             return any(row[-1] == command for row in engine.api.top(container)["Processes"] or ())
 

@@ -156,6 +156,7 @@ def test_an_interrupt_waits_for_the_engine_to_create_the_container(project, engi
     assert_left_nothing(engine, process, project, home)
 
 
+@pytest.mark.every_engine
 @pytest.mark.parametrize("stop", STOPS, ids=lambda stop: stop.name)
 @pytest.mark.parametrize(
     ("command", "sleeps_if", "records"),
@@ -257,6 +258,7 @@ def none_runs(engine, process):
     return all(each["State"] != "running" for each in containers_of(engine, process))
 
 
+@pytest.mark.every_engine
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_kill_at_a_random_moment_harms_nothing(project, engine, home, command):
     usual_status = COMMANDS[command][1]

@@ -5,6 +5,7 @@ import os
 import pytest
 from msgspec.structs import replace
 
+from repro.engine.daemonless import bubblewrap, runtime
 from repro.engine.docker_api import containers
 from repro.errors import EngineError, ReplayError
 from repro.model import Verdict
@@ -34,6 +35,7 @@ def run(project, engine):
     assert len(containers_of(engine, ThisProcess)) <= len(before)
 
 
+@pytest.mark.every_engine
 @pytest.mark.parametrize(
     ("script", "timeout", "verdict"),
     [
@@ -44,6 +46,8 @@ def run(project, engine):
 )
 def test_a_bench_that_forks_forever_is_stopped(run, monkeypatch, script, timeout, verdict):
     monkeypatch.setattr(containers, "MAX_PROCESSES", 32)
+    monkeypatch.setattr(bubblewrap, "MAX_PROCESSES", 32)
+    monkeypatch.setattr(runtime, "_MAX_PROCESSES", 200)  # with the user's other processes
     assert run(f"exec perl -e '{script}'", timeout=timeout).outcome.verdict is verdict
 
 
@@ -52,12 +56,14 @@ def test_a_bench_that_fills_dev_shm_runs_out_of_memory(run):
     assert made.outcome.verdict is Verdict.OUT_OF_MEMORY
 
 
+@pytest.mark.every_engine
 def test_a_bench_that_cannot_be_stopped_is_removed_and_has_no_verdict(run, monkeypatch):
     monkeypatch.setattr(sandbox, "_SECONDS_TO_FLUSH", 0.01)
     with pytest.raises(EngineError, match="could not be stopped"):
         run("kill -KILL -1; sleep 300", timeout=1)
 
 
+@pytest.mark.every_engine
 def test_a_replay_that_runs_out_of_disk_is_an_error_and_not_a_difference(run):
     made = run("echo FAIL")
     with Session() as session:
@@ -68,6 +74,7 @@ def test_a_replay_that_runs_out_of_disk_is_an_error_and_not_a_difference(run):
             replay(session, OpenedRecord(replace(opened.record, recipe=recipe)))
 
 
+@pytest.mark.every_engine
 def test_a_bench_that_never_stops_printing_is_stopped_at_the_logs_limit(project):
     project.write("repro.toml", f'image = "{ICARUS}"\n[limits]\nlog = "2MB"')
     flooded = project.record_shell("yes again", status=124)

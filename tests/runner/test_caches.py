@@ -72,6 +72,7 @@ def seen(outcome):
     return outcome.log.read_text().splitlines(), outcome.signature, outcome.ending, artifacts
 
 
+@pytest.mark.every_engine
 @pytest.mark.parametrize("seed", range(5))
 def test_a_run_from_a_cached_build_sees_and_writes_what_a_fresh_one_does(session, project, seed):
     random = Random(seed)
@@ -86,6 +87,7 @@ def test_a_run_from_a_cached_build_sees_and_writes_what_a_fresh_one_does(session
     assert seen(plain) == seen(building) == seen(reusing)
 
 
+@pytest.mark.every_engine
 def test_a_build_that_cannot_be_restored_exactly_is_run_again(session, project):
     build = "mkdir /opt/locked; echo 1 >/opt/locked/f; chmod 555 /opt/locked"
     runner, recipe = runner_and_recipe(session, project, ICARUS, "cat /opt/locked/f", build)

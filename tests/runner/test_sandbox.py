@@ -7,6 +7,7 @@ import pytest
 from tests.support import FULL, ICARUS, UNRECORDED
 
 
+@pytest.mark.every_engine
 def test_the_sandbox_is_sealed_and_the_same_everywhere(project, tmp_path):
     proxies = {"proxies": {"default": {"httpProxy": "http://user:hunter22@127.0.0.1:9"}}}
     (tmp_path / "config.json").write_text(json.dumps(proxies))
@@ -25,6 +26,7 @@ def test_the_sandbox_is_sealed_and_the_same_everywhere(project, tmp_path):
     ]
 
 
+@pytest.mark.every_engine
 def test_a_timeout_keeps_the_last_lines_and_counts_whatever_the_exit_status(project):
     project.write("t.v", 'module t; initial begin $write("so far"); forever #1; end endmodule')
     record = project.record_shell("iverilog t.v && exec vvp -n a.out", "--timeout", 2, status=124)
@@ -33,6 +35,7 @@ def test_a_timeout_keeps_the_last_lines_and_counts_whatever_the_exit_status(proj
     assert (record / "run.log").read_text().startswith("so far")
 
 
+@pytest.mark.every_engine
 def test_a_job_that_ignores_the_request_to_stop_is_killed(project):
     project.record_shell("trap '' TERM; sleep 300", "--timeout", 0.5, status=124)
 
@@ -51,16 +54,19 @@ def test_a_bench_under_the_address_sanitizer_starts(project):
     )
 
 
+@pytest.mark.every_engine
 def test_stop_does_not_wait_for_input(project):
     project.write("t.v", "module t; initial $stop; endmodule")
     project.record_shell("iverilog t.v && vvp a.out")
 
 
+@pytest.mark.every_engine
 def test_a_line_that_is_still_in_a_pipe_counts_and_a_daemon_does_not_hang(project):
     record = project.record_shell("sleep 300 & (sleep 0.3; echo FAIL late) &")
     assert project.show(record)["signature"] == "FAIL late"
 
 
+@pytest.mark.every_engine
 def test_the_jobs_that_were_killed_are_named(project):
     record = project.record_shell("tail -f /dev/null & sleep 300 & sleep 300 & exit 1")
     ending = tomllib.loads((record / "record.toml").read_text())["outcome"]["ending"]
@@ -71,6 +77,7 @@ def test_a_daemon_does_not_fail_the_build_step(project):
     assert project.run_shell("echo PASS", "--build", "sleep 300 &").out == "PASS\n"
 
 
+@pytest.mark.every_engine
 def test_a_script_may_kill_its_process_group(project):
     project.record_shell("trap '' TERM; kill 0; sleep 300", "--timeout", 0.5, status=124)
 
@@ -81,6 +88,7 @@ def test_running_out_of_memory_is_its_own_verdict_even_with_status_0(project):
     project.assert_reproduces(record)
 
 
+@pytest.mark.every_engine
 def test_a_mount_and_the_network_must_be_granted_again(project, tmp_path):
     tools = project.beside("tools")
     tools.script("sim", "touch /opt/tools/x; echo FAIL $(grep -c : /proc/net/dev)")

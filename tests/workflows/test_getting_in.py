@@ -2,6 +2,8 @@ import os
 import pty
 import subprocess
 
+import pytest
+
 
 def test_checkout_writes_the_tree_that_ran(example):
     example.break_with("off-by-one")
@@ -13,6 +15,7 @@ def test_checkout_writes_the_tree_that_ran(example):
     example.assert_refused("checkout", "failures", tree, saying="not an empty folder")
 
 
+@pytest.mark.every_engine
 def test_shell_is_a_terminal_in_the_recorded_state(project):
     record = project.under("sim").record("--env", "A=6", "--build", "echo 7 >built", "false")
     ours, theirs = pty.openpty()

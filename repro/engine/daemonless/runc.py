@@ -46,7 +46,10 @@ class Runc:
             spec = _isolated(["/bin/sh", "-c", ""], network=False)
             host = _mount("bind", "/", "rbind") | {"source": "/"}
             mounts = [host, _mount("proc", "/proc"), _mount("tmpfs", "/dev")]
-            spec |= {"root": {"path": str(machine.private_folder(folder / "root"))}, "mounts": mounts}
+            spec |= {
+                "root": {"path": str(machine.private_folder(folder / "root"))},
+                "mounts": mounts,
+            }
             try_out(*self._command(folder, spec), "container")
 
     @contextmanager

@@ -52,7 +52,9 @@ def masked_files() -> list[str]:
 def try_out(*command: str | Path) -> None:
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     if done.returncode:
-        raise EngineError(done.stderr.strip().rpartition("\n")[2] or f"it exited with {done.returncode}")
+        raise EngineError(
+            done.stderr.strip().rpartition("\n")[2] or f"it exited with {done.returncode}"
+        )
 
 
 def linked_layers(layout: Layout) -> list[str]:
