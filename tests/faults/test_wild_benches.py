@@ -5,7 +5,8 @@ import os
 import pytest
 from msgspec.structs import replace
 
-from repro.engine.daemonless import bubblewrap, runtime
+from repro.engine.daemonless import bubblewrap
+from repro.engine.daemonless import containers as daemonless
 from repro.engine.docker_api import containers
 from repro.errors import EngineError, ReplayError
 from repro.model import Verdict
@@ -35,6 +36,16 @@ def run(project, engine):
     assert len(containers_of(engine, ThisProcess)) <= len(before)
 
 
+@pytest.fixture
+def few_processes(run, monkeypatch):
+    """Checks the limit with a bench that stops by itself: without it, the next would not."""
+    for module in (containers, daemonless, bubblewrap):
+        monkeypatch.setattr(module, "MAX_PROCESSES", 32)
+    counting = "while (@all < 99 && defined($p = fork)) { $p or sleep(9), exit; push @all, $p }"
+    made = run(f"exec perl -e '{counting} print 0+@all; kill 9, @all; exit 1'")
+    assert 20 < int(made.outcome.log.read_text().split()[0]) < 32
+
+
 @pytest.mark.every_engine
 @pytest.mark.parametrize(
     ("script", "timeout", "verdict"),
@@ -44,10 +55,7 @@ def run(project, engine):
     ],
     ids=["until the timeout", "and leaves them behind"],
 )
-def test_a_bench_that_forks_forever_is_stopped(run, monkeypatch, script, timeout, verdict):
-    monkeypatch.setattr(containers, "MAX_PROCESSES", 32)
-    monkeypatch.setattr(bubblewrap, "MAX_PROCESSES", 32)
-    monkeypatch.setattr(runtime, "_MAX_PROCESSES", 200)  # with the user's other processes
+def test_a_bench_that_forks_forever_is_stopped(run, few_processes, script, timeout, verdict):
     assert run(f"exec perl -e '{script}'", timeout=timeout).outcome.verdict is verdict
 
 

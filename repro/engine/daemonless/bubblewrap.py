@@ -51,13 +51,19 @@ class Bubblewrap:
         self, layout: Layout, command: Sequence[str], streams: Sequence[int], on_terminal: bool
     ) -> Iterator[subprocess.Popen[bytes]]:
         rules = (*seccomp.REFUSALS, *seccomp.pretences(layout.installs))
-        bpf = seccomp.compiled(rules)
+        (program := layout.folder / "seccomp").write_bytes(seccomp.compiled(rules))
         with ExitStack() as stack:
             cgroup = stack.enter_context(_cgroup())
             reading, writing = os.pipe()
-            # It starts nothing until it has read the filter, and by then its limits are set.
-            with os.fdopen(reading), os.fdopen(writing, "wb") as pipe:
-                options = [*_options(layout), "--seccomp", str(reading)]
+            # It forks only after it has read all of `--args`, and by then its limits are set.
+            with os.fdopen(writing, "wb"), os.fdopen(reading), program.open("rb") as bpf:
+                options = [
+                    *_options(layout),
+                    "--seccomp",
+                    str(bpf.fileno()),
+                    "--args",
+                    str(reading),
+                ]
                 process = subprocess.Popen(
                     [
                         self._program,
@@ -69,7 +75,7 @@ class Bubblewrap:
                     stdout=streams[1],
                     stderr=streams[2],
                     env={},
-                    pass_fds=[reading],
+                    pass_fds=[reading, bpf.fileno()],
                     start_new_session=not on_terminal,
                 )
                 stack.enter_context(process)
@@ -77,7 +83,6 @@ class Bubblewrap:
                 limit_processes(process.pid)
                 if cgroup:
                     (cgroup / "cgroup.procs").write_text(str(process.pid))
-                pipe.write(bpf)
             yield process
 
 

@@ -17,8 +17,8 @@ from typing import NamedTuple
 from repro import machine
 from repro.archive import Entry, file_entry, tar_chunks
 from repro.engine.daemonless.files import Root, copy_changes, root_at
-from repro.engine.daemonless.runtime import Layout, Runtime
-from repro.engine.protocol import HOST_NAME, STDERR, STDOUT, Changes, ContainerSpec
+from repro.engine.daemonless.runtime import Layout, Runtime, limit_processes
+from repro.engine.protocol import HOST_NAME, MAX_PROCESSES, STDERR, STDOUT, Changes, ContainerSpec
 from repro.errors import EngineError
 from repro.model import Mount
 
@@ -74,9 +74,11 @@ class FolderContainer:
                 f"{self._runtime.name} could not start a container: "
                 + said[-500:].decode(errors="replace").strip()
             )
-        with suppress(FileNotFoundError):
-            self._init = os.open(f"/proc/{_CREDENTIALS.unpack(messages[0][2])[0]}", os.O_RDONLY)
+        process, *_ = _CREDENTIALS.unpack(messages[0][2])
+        with suppress(FileNotFoundError, ProcessLookupError):
+            self._init = os.open(f"/proc/{process}", os.O_RDONLY)
             self._running.callback(self._kill, self._init)
+            limit_processes(process, MAX_PROCESSES)
 
     @machine.uninterrupted()
     def stop(self) -> None:

@@ -12,7 +12,8 @@ from repro.model import Mount
 
 CAPABILITIES_TO_INSTALL = ("CAP_DAC_OVERRIDE", "CAP_FOWNER")
 _MASKED = "kcore keys latency_stats sched_debug timer_list timer_stats"
-_MAX_PROCESSES = 16384  # the kernel counts the user's other processes too
+# Until its namespace is made, a container's processes count together with the user's others.
+_MAX_PROCESSES_OF_THE_USER = 16384
 
 
 class Layout(NamedTuple):
@@ -66,11 +67,11 @@ def linked_layers(layout: Layout) -> list[str]:
     return list(map(str, reversed(range(len(layout.layers)))))
 
 
-def process_limit() -> int:
+def process_limit(most: int = _MAX_PROCESSES_OF_THE_USER) -> int:
     hard = resource.getrlimit(resource.RLIMIT_NPROC)[1]
-    return _MAX_PROCESSES if hard == resource.RLIM_INFINITY else min(hard, _MAX_PROCESSES)
+    return most if hard == resource.RLIM_INFINITY else min(hard, most)
 
 
-def limit_processes(process: int) -> None:
+def limit_processes(process: int, most: int = _MAX_PROCESSES_OF_THE_USER) -> None:
     """For the process and all that it starts. The kernel does not hold root to this."""
-    resource.prlimit(process, resource.RLIMIT_NPROC, (process_limit(), process_limit()))
+    resource.prlimit(process, resource.RLIMIT_NPROC, (process_limit(most), process_limit(most)))
