@@ -1,7 +1,6 @@
 """The built-in images: what they have, and building them."""
 
 from collections.abc import Collection
-from typing import get_args
 
 from msgspec.structs import replace
 
@@ -10,7 +9,7 @@ from repro.config import Packages
 from repro.engine.building import BUILT_IN_IMAGES, debian_base
 from repro.engine.protocol import LocalImage
 from repro.errors import ImageError
-from repro.packages import conda, debian, lock, solving
+from repro.packages import conda, debian, solving
 from repro.packages.building import Builder
 from repro.packages.downloads import GoneError
 from repro.packages.lock import Lock, Package
@@ -36,16 +35,11 @@ _WANTED = {
 def build(builder: Builder, name: str) -> LocalImage:
     """From its lock. Where a locked package is gone, the current one takes its place."""
     shipped = shipped_lock(name, builder.platform)
-    if builder.platform not in get_args(lock.Platform):
+    if shipped is None:
         raise ImageError(
             f"{name} can be built for x86-64 and aarch64, and this engine is {builder.platform}",
             "Name an image of your own with `image` or `dockerfile` in repro.toml.",
         )
-    if shipped is None:
-        builder.observer.note(
-            f"{name} has no lock for {builder.platform}, so it gets today's packages."
-        )
-        return solve(builder, name)[1]
     try:
         image = builder.build(shipped)
     except GoneError as error:

@@ -2,7 +2,7 @@
 
 from repro.engine.building import BUILT_IN_IMAGES, sources
 from repro.engine.protocol import LocalImage
-from repro.packages import lock, notes
+from repro.packages import lock
 from repro.packages.lock import Lock
 
 
@@ -18,4 +18,4 @@ def shipped_lock(name: str, platform: str) -> Lock | None:
 def is_current(name: str, image: LocalImage) -> bool:
     """Whether it is the image that this version of `repro` would build under that name."""
     shipped = shipped_lock(name, image.platform)
-    return image.identity == shipped.identity if shipped else notes.is_locked(image)
+    return shipped is not None and image.identity == shipped.identity

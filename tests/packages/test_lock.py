@@ -1,5 +1,7 @@
 """The lock's format, and the layers that are written from it."""
 
+from typing import get_args
+
 import pytest
 
 from repro.archive import Entry, EntryKind, file_entry
@@ -58,11 +60,12 @@ def test_a_newer_format_asks_for_an_upgrade():
         lock.read(b"format = 2\nnew = 1", "it")
 
 
-@pytest.mark.parametrize("platform", ["linux/amd64"])
+@pytest.mark.parametrize("platform", get_args(lock.Platform))
 def test_the_default_image_is_locked_on_top_of_the_small_one(platform):
     small, full = shipped_lock(ICARUS, platform), shipped_lock(FULL, platform)
     assert full.layers[: full.base_layers] == small.layers
     assert {"z3", "python3-dev", "iverilog"} <= lock.names_in(full.layers, "debian")
+    assert "verilator" in {each.name for layer in full.layers for each in layer.packages}
     assert not any("://" in file.read_text() for file in ROOT.glob("images/locks/*"))
 
 
