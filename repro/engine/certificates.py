@@ -3,16 +3,17 @@
 They go into a tiny image that each RUN step mounts, so they are in no layer of what is built.
 """
 
-import hashlib
-import json
 import os
 import re
 import ssl
+from itertools import starmap
 from pathlib import Path
 
 import certifi
 
+from repro import machine
 from repro.archive import file_entry, tar_chunks
+from repro.engine import stacking
 from repro.engine.protocol import Engine
 
 _REPOSITORY = "localhost/repro-certificates"
@@ -48,22 +49,13 @@ def host_certificates() -> bytes:
 def mount_flag(engine: Engine) -> str:
     """The flag of RUN that provides the files which `VARIABLES` name."""
     files = {name: text.encode() for name, text in _SETTINGS.items()}
-    layer = _tar(files | {Path(_BUNDLE).name: host_certificates()})
-    digest = hashlib.sha256(layer).hexdigest()
-    name = f"{_REPOSITORY}:{digest[:16]}"
+    files[Path(_BUNDLE).name] = host_certificates()
+    name = f"{_REPOSITORY}:{machine.key_of(files)[:16]}"
     if not engine.inspect_image(name):
-        system, architecture = engine.platform().split("/")
-        config = {
-            "os": system,
-            "architecture": architecture,
-            "config": {"Labels": {_LABEL: "1"}},
-            "rootfs": {"type": "layers", "diff_ids": [f"sha256:{digest}"]},
-            "history": [{"created_by": "repro"}],
-        }
-        manifest = [{"Config": "config.json", "Layers": ["layer.tar"], "RepoTags": [name]}]
-        described = {"config.json": config, "manifest.json": manifest}
-        files = {path: json.dumps(value).encode() for path, value in described.items()}
-        engine.load_image([_tar(files | {"layer.tar": layer})])
+        with machine.scratch_folder() as scratch:
+            layer = scratch / "layer.tar"
+            layer.write_bytes(b"".join(tar_chunks(starmap(file_entry, files.items()))))
+            stacking.stack(engine, engine.platform(), layer, name, _label)
     return f"--mount=type=bind,from={name},target={_FOLDER}"
 
 
@@ -72,5 +64,5 @@ def remove_certificates(engine: Engine) -> int:
     return sum(engine.remove_image(image.id) for image in engine.list_images(_LABEL))
 
 
-def _tar(files: dict[str, bytes]) -> bytes:
-    return b"".join(tar_chunks(file_entry(path, data) for path, data in files.items()))
+def _label(image: stacking.Configuration) -> None:
+    image["config"]["Labels"] = {_LABEL: "1"}
