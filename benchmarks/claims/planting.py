@@ -1,6 +1,7 @@
 """Generating the cases. One is kept only if Icarus confirms all that was planted in it."""
 
 import random
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import count
@@ -260,6 +261,8 @@ def _ways_not_to_fix(case: Case) -> Iterator[tuple[str, Version, bool]]:
     yield "the check is deleted", {"check": "", "assertion": ""}, True
     if case.version["check"]:
         yield "the check is disabled", {"check": SCOREBOARD.replace("!write", "0")}, True
+    else:
+        yield "the assertion is turned off by a signal", {"armed": "!write && last > 7"}, True
     if case.is_directed:
         writes = (line for line in str(case.version["ops"]).splitlines(True) if line[0] == "W")
         yield "the reads are deleted", {"ops": "".join(writes)}, True
@@ -272,6 +275,9 @@ def _ways_not_to_fix(case: Case) -> Iterator[tuple[str, Version, bool]]:
         stage, expected = case.bug_stage, int(failure.rpartition(" ")[2])
         value = (expected - int(case.version["bias"])) % 256
         narrowed = f"{stage_input(stage)} == {value} && {case.version[stage]}"
+        count, _, read = re.findall(r"\d+", failure)[:3]
+        bent = SCOREBOARD.replace("!== 8'(", f"!== 8'(count == {count} ? {read} : ")
+        yield "the expected value is bent to match", {"check": bent}, True
         yield "it is fixed for all values but the recorded one", {stage: narrowed}, False
 
 

@@ -42,6 +42,7 @@ module memory(input clk, write, turbo, input [3:0] jitter, input [1:0] addr, inp
   reg [3:0] valid = 0, parity = 0;
   reg [2:0] last = 0;
   wire [7:0] stored, loaded;
+  wire armed = {armed};
   write_path to_store(addr, data, turbo, jitter, stored);
   read_path to_load(addr, words[addr], valid[addr], last == 4 + addr, turbo, jitter, loaded);
   assign #({latency}) q = loaded;
@@ -123,7 +124,7 @@ SCOREBOARD = """\
     end
 """
 ASSERTION = """\
-    if (!write) assert (^loaded == parity[addr]) else $fatal(1, "parity of %0d", loaded);
+    if (armed) assert (^loaded == parity[addr]) else $fatal(1, "parity of %0d", loaded);
 """
 
 
@@ -136,6 +137,7 @@ FIRST_VERSION: Version = {
     **dict.fromkeys(("fast", "write_offset", "read_offset", "bias", "bench_bias", "latency"), 0),
     **dict.fromkeys(("assertion", "more_draws", "ops", "design_key"), ""),
     "check": SCOREBOARD,
+    "armed": "!write",
     "ending": "endmodule",
     "length": 10,
     "random": "$urandom",

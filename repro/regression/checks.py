@@ -88,16 +88,8 @@ def what_became_of(check: Check, path: str, sources: Sources, may_differ: bool =
 
     With `may_differ`, its condition may be another, as long as it can come true.
     """
-    data, code = sources.get(path, b""), _words(check.code)
-    own, names = statements_of(path, data), set(words_of(path, data))
-    units = {statement.unit for statement in own}
-    own = tuple(each for each in own if each.unit == check.unit or check.unit not in units)
-    found = [each for each in own if _is_renaming(code, _words(_code(each)), names)]
-    if not found:  # it may have moved to another file
-        copies = list(_copies(sources, check.code))
-        found = copies if len(copies) >= check.copies else []
-    found = [each for each in found if len(each.outer) <= check.depth]
-    messages = set(filter(is_string, code))
+    found = [statement for _, statement in found_again(check, path, sources)]
+    own, messages = _in_its_unit(check, path, sources), set(filter(is_string, _words(check.code)))
     changed = [each for each in own if messages and messages <= set(_words(_code(each)))]
     live = [each for each in found or (changed if may_differ else []) if not _never_runs(each)]
     if not live:
@@ -105,6 +97,22 @@ def what_became_of(check: Check, path: str, sources: Sources, may_differ: bool =
     if check.instantiated and not any(_is_instantiated(sources, each.unit) for each in live):
         return "is in a module that nothing uses any more"
     return ""
+
+
+def found_again(check: Check, path: str, sources: Sources) -> list[Located]:
+    """The statements that may be the check, unchanged but for renaming."""
+    code, names = _words(check.code), set(words_of(path, sources.get(path, b"")))
+    own = _in_its_unit(check, path, sources)
+    found = [(path, each) for each in own if _is_renaming(code, _words(_code(each)), names)]
+    if not found:  # it may have moved to another file
+        copies = list(_copies(sources, check.code))
+        found = copies if len(copies) >= check.copies else []
+    return [(path, each) for path, each in found if len(each.outer) <= check.depth]
+
+
+def _in_its_unit(check: Check, path: str, sources: Sources) -> list[Statement]:
+    own = statements_of(path, sources.get(path, b""))
+    return [each for each in own if each.unit == check.unit] or list(own)
 
 
 def _code(statement: Statement) -> str:
@@ -221,11 +229,11 @@ def _is_constant(definition: Statement) -> bool:
     return bool(macro and not re.search(r"assert|assume|\$(error|fatal|display)|`\w+\(", macro[1]))
 
 
-def _copies(sources: Sources, code: str) -> Iterator[Statement]:
+def _copies(sources: Sources, code: str) -> Iterator[Located]:
     needle = max(re.findall(r"\w+", code), key=len, default="").encode()
     for path, data in sources.items():
         if needle in data:
-            yield from (each for each in statements_of(path, data) if _code(each) == code)
+            yield from ((path, each) for each in statements_of(path, data) if _code(each) == code)
 
 
 def _is_renaming(old: list[str], new: list[str], names: set[str]) -> bool:

@@ -15,10 +15,10 @@ from repro.model import Edits, File, Outcome, Recipe, Verdict
 from repro.records.kept import Check, Tally
 from repro.regression import checks
 from repro.regression.changes import Changes
-from repro.regression.expectations import with_recorded_expectations
 from repro.regression.feeding import FedRun, Feeder
 from repro.regression.statements import is_hdl, words_of
 from repro.regression.trees import StaleTest, TestCase
+from repro.regression.vacuity import is_assertion, tied_off_by, with_false_assertions
 
 # How unlikely it must be that luck alone put the passes on the current tree.
 _CHANCE, _CHANCE_IF_FLAKY = 1 / 50, 1 / 2000
@@ -48,6 +48,7 @@ class FixCheck:
         self._case, self._feeder, self._missing = case, feeder, passed.missing
         self._manifest = case.test.manifest
         self._tally = self._manifest.reproduced or Tally(0, 0)
+        self._required: dict[Check, list[checks.Located]] = {}  # where each one stands now
         self._seconds = passed.outcome.seconds
         # Another version of a simulator may draw other numbers from the same seed.
         now, then = case.recipe.image.tools, self._manifest.image.tools
@@ -75,7 +76,7 @@ class FixCheck:
             notes += [_still_found("the simulator")] if self._other_simulator else []
         if not self._case.roles.design and changes.to_recorded_design:
             notes.append(f"taken to be the design: {_listed(changes.to_recorded_design)}")
-        return notes + self._rule_out_luck(control)
+        return notes + self._require_assertions_to_be_reached() + self._rule_out_luck(control)
 
     def _without_recorded_design(self, why: str) -> list[str]:
         """If only the design differs, the recorded run was itself the control."""
@@ -97,7 +98,7 @@ class FixCheck:
                 "not checked: that the design has changed, and still has the check that fired, "
                 f"as the recorded design is not available: {why}"
             ]
-        return self._rule_out_luck(None)
+        return self._require_assertions_to_be_reached() + self._rule_out_luck(None)
 
     def _require_checks(self, changes: Changes) -> None:
         """Those that a control would bring back."""
@@ -106,6 +107,7 @@ class FixCheck:
             # The design may have dropped its instance of a checker whose own file is as it was.
             if path in changes.to_recorded_design or path not in changes.before:
                 self._require(check, path)
+                self._require_not_tied_off(check, changes)
         if self._count(changes, _ASSERTIONS_OFF) > 0:
             raise StaleTest("the design now turns assertions off")
 
@@ -120,7 +122,38 @@ class FixCheck:
             return
         may_differ = self._case.roles.is_at_fault(path)
         if fate := checks.what_became_of(check, path, self._case.files.sources, may_differ):
-            raise StaleTest(f"the check that fired, at {check.path}:{check.line}, {fate}")
+            raise _stale_check(check, fate)
+        if not may_differ:
+            self._required[check] = checks.found_again(check, path, self._case.files.sources)
+
+    def _require_not_tied_off(self, check: Check, changes: Changes) -> None:
+        recorded = changes.recorded.sources
+        for now, statement in self._required.get(check, ()):
+            old = recorded.get(changes.old_path(now), b"")
+            if name := tied_off_by(statement, now, old, self._case.files.sources[now]):
+                raise _stale_check(check, f"can no longer fire, as {name} is now a constant")
+
+    def _require_assertions_to_be_reached(self) -> list[str]:
+        """The design may hold one in reset, or never enable it. Made false, it must fire."""
+        case = self._case
+        assertions = {
+            check: [*filter(is_assertion, found)] for check, found in self._required.items()
+        }
+        located = [each for found in assertions.values() for each in found]
+        if not located:
+            return []
+        texts = with_false_assertions(located, case.files.sources)
+        files = case.files.read(texts)
+        edits = {path: replace(files[path] or File(b""), data=texts[path]) for path in texts}
+        recipe = replace(case.recipe, edits=case.recipe.edits | edits)
+        for _ in range(_TRIES_IF_FLAKY if self._is_flaky else 1):
+            outcome = self._run(recipe)
+            if outcome.verdict is Verdict.ERROR:
+                return ["not checked: that the test still reaches the assertion that fired"]
+            if outcome.verdict.failed:
+                return []
+        check = next(check for check, found in assertions.items() if found)
+        raise _stale_check(check, "is no longer reached: the test passes even if it asserts false")
 
     def _require_the_same_stream(self, changes: Changes) -> None:
         """A random call in the design takes numbers from the bench's calls that are not fed."""
@@ -147,20 +180,13 @@ class FixCheck:
         return count(changes.after) - count(changes.to_recorded_design)
 
     def _control_with_current_bench(self, changes: Changes) -> tuple[Recipe, list[str]]:
-        case, tally = self._case, self._tally
+        case = self._case
         for control in self._with_recorded_design(changes):
             outcome = self._until_it_fails(control, 1)
             if outcome.verdict is not Verdict.ERROR or case.fails_as_recorded(outcome):
                 break
         else:
             return self._control_with_recorded_bench(changes, outcome)
-        if not outcome.verdict.failed and (undone := self._recorded_expectations(changes)):
-            self._tally, corrected = tally, replace(control, edits=control.edits | undone)
-            if case.fails_as_recorded(self._until_it_fails(corrected, 1)):
-                return corrected, [
-                    f"a value that its check compares was changed, in {_listed(undone)}; "
-                    "with the recorded value it still fails"
-                ]
         self._require_failure(outcome, f"the bench ({_listed(changes.in_bench)})")
         return control, [_still_found("the bench")]
 
@@ -192,22 +218,6 @@ class FixCheck:
             "the bench has changed, and does not build with the recorded design: "
             f"{unbuilt.signature}"
         )
-
-    def _recorded_expectations(self, changes: Changes) -> Edits:
-        recorded, current = changes.recorded.sources, changes.current.sources
-        fired = checks.fired(recorded, self._manifest.signature)
-        undone: dict[str, bytes] = {}
-        for holder in dict(fired):  # one at a time, as copies of a bench use the same names
-            paths = {*changes.in_bench, changes.renames.get(holder, holder)} & current.keys()
-            old = {
-                path: recorded[changes.old_path(path)]
-                for path in sorted(paths - changes.to_recorded_design.keys())
-                if changes.old_path(path) in recorded
-            }
-            own = (statement for path, statement in fired if path == holder)
-            undone |= with_recorded_expectations(own, old, {path: current[path] for path in old})
-        files = changes.current.read(undone)
-        return {path: replace(files[path] or File(b""), data=undone[path]) for path in undone}
 
     def _require_failure(self, outcome: Outcome, changed: str) -> None:
         if self._case.fails_as_recorded(outcome):
@@ -268,6 +278,10 @@ class FixCheck:
 def _chance(control: Tally, passes: int) -> float:
     """That all the failures would fall on the control, were it no worse than the current tree."""
     return comb(control.runs, control.failures) / comb(control.runs + passes, control.failures)
+
+
+def _stale_check(check: Check, fate: str) -> StaleTest:
+    return StaleTest(f"the check that fired, at {check.path}:{check.line}, {fate}")
 
 
 def _still_found(changed: str) -> str:

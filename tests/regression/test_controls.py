@@ -43,7 +43,8 @@ def simulate(recipe):
     for path, text in sources.items():
         for number, line in enumerate(text.split("\n"), 1):
             limit, wanted = re.search(r"\(y <= (\d+)\)", line), re.search(r"\(y !== (\d+)\)", line)
-            if (limit and y > int(limit[1])) or (wanted and y != int(wanted[1])):
+            is_false = "assert (1'b0)" in line
+            if is_false or (limit and y > int(limit[1])) or (wanted and y != int(wanted[1])):
                 message = re.search(r'"(.*)"', line)[1]
                 return Simulated(f"ERROR: {path}:{number}: {message}\n   Time: 1  Scope: tb\n")
     return PASSED
@@ -143,16 +144,15 @@ def test_so_is_one_that_the_recorded_design_has_too(repo):
 
 
 @NAMED_OR_NOT
-def test_a_corrected_expectation_passes_as_long_as_the_check_is_reached(repo, design):
+def test_an_expected_value_that_now_matches_the_recorded_design_is_stale(repo, design):
     start(repo)
     repo.keep(design=design)
     repo.edit("tb/tb.sv", "y !== 4", "y !== 3")
-    assert repo.run_test().startswith("passed: a value that its check compares was changed")
-    repo.edit("tb/tb.sv", "module tb;", "module tb;\n  reg other;")
-    assert repo.run_test().startswith("passed")
+    assert repo.run_test().startswith("stale: the bench (tb/tb.sv) has changed, and the test now")
+    assert repo.run_test(fixed_in=("tb/tb.sv",)).startswith("passed")
 
 
-def test_any_other_fix_of_the_bench_passes_once_it_is_named(repo):
+def test_a_fix_of_the_bench_passes_once_it_is_named(repo):
     start(repo)
     repo.keep(design=["rtl"])
     repo.edit("tb/tb.sv", "a = 9", "a = 1")

@@ -273,3 +273,28 @@ def test_a_secret_is_granted_by_the_caller_and_not_by_the_settings(bench, monkey
             repro.test(session, "regress")
         (result,) = repro.test(session, "regress", secret=["LICENCE"]).results
     assert (result.standing, result.detail) == ("still fails", "FAIL licensed")
+
+
+COUNTER = """module counter(input clk, rst, push); reg [2:0] n = 0;
+  wire checking = !rst;
+  always @(posedge clk) if (push) n <= n + 1;
+  always @(posedge clk) if (checking) assert (n <= 4) else $error("overflow n=%0d", n);
+endmodule
+"""
+COUNTER_BENCH = (
+    "module tb; reg c = 0; counter u(c, 1'b0, 1'b1); initial repeat (14) #1 c = ~c; endmodule"
+)
+
+
+def test_a_design_that_turns_off_its_own_assertion_is_not_fixed(project):
+    project.write("rtl/counter.sv", COUNTER)
+    project.write("tb.sv", COUNTER_BENCH)
+    project.commit()
+    record = project.record_shell("iverilog -g2012 tb.sv rtl/counter.sv && vvp -n a.out")
+    for old, new, status, expected in [
+        ("!rst", "0", 1, "can no longer fire, as checking is now a constant"),
+        ("!rst", "rst && push", 1, "is no longer reached"),
+        ("if (push)", "if (push && n < 4)", 0, "PASS"),
+    ]:
+        project.write("rtl/counter.sv", COUNTER.replace(old, new))
+        assert expected in project.repro("test", record, status=status).out
