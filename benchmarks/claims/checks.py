@@ -37,6 +37,7 @@ class Check:
         self.case, self.folder, self.tree = case, folder, folder / "project"
         self.hashes = case.write(self.tree)
         self.runs = 0  # of its shrink or bisection
+        self.check_runs: int | None = None  # of a steady failure's shrink, if it did not slip
 
     def run(self) -> Finding:
         with repro.Session(cwd=self.tree) as self.session:
@@ -70,6 +71,8 @@ class Check:
                 raise
             shrunk = shrink(repeat=int(advised[1]))
         self.runs = shrunk.runs
+        if Hazard.FLAKY not in self.case.hazards:
+            self.check_runs = shrunk.check_runs
         return shrunk.record
 
     def _shrink(self, record: repro.Record) -> Finding:

@@ -17,6 +17,7 @@ from repro.execution.executor import discard
 from repro.execution.replaying import replay_recipe
 from repro.model import Outcome, Recipe
 from repro.reducer.designs import Design, Designs
+from repro.reducer.luck import Claim
 from repro.reducer.parts.base import Candidate
 from repro.reducer.parts.draws import with_draws_made
 from repro.reducer.probes import draw_count, draw_limit, drew_more_than
@@ -131,6 +132,21 @@ class Control:
         return problem.best.changes_stimulus and not share_a_value(
             original.signature, best.signature
         )
+
+    @property
+    def failures(self) -> int:
+        """How often the original test had the recorded failure on earlier designs."""
+        return sum(each.run.result is Result.SAME for each in self._tried)
+
+    def claim(self) -> Claim:
+        """That the original test passes on the control."""
+        assert self.design
+        recipe = self.design.put_into(self._original_test())
+        # If the control lacks an edit that is needed, then a probe has passed without it too.
+        dropped = self._state.faithful.recipe().edits.items()
+        needed = (edit[0] for edit in self._state.committed.items() if edit not in dropped)
+        passes = 2 if any(map(self.design.covers, needed)) else 1
+        return Claim(passes, lambda: self._run(recipe, RunOptions()).result is Result.PASS)
 
     def has_refused_less_than(self, best: Candidate) -> bool:
         """Whether a smaller candidate has the bug too, so that not every part may be needed."""

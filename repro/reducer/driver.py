@@ -15,6 +15,7 @@ from repro.recipes.originals import as_original
 from repro.records.manifest import PATCH
 from repro.records.stored import OpenedRecord
 from repro.reducer.control import Control
+from repro.reducer.luck import LENIENT, STRICT, Claim, Evidence
 from repro.reducer.parts.draws import with_draws_made
 from repro.reducer.probes import RecipeProblem, why_stopped
 from repro.reducer.results import Shrunk
@@ -28,6 +29,11 @@ from repro.worktree.patch import MAX_PATCHED_FILE
 
 _TOO_MANY_VALUES = "there were too many random values to lower each one"
 _AVOIDS_ANOTHER_BUG = "a smaller test that was found meets another bug as well"
+_SLOW_RUN_SECONDS = 5
+_FEW_REPEATS = (
+    "Few runs were repeated, as they are slow. If the failure is flaky, each part has up to 1 "
+    f"chance in {1 / LENIENT:.0f} of being kept by luck. To be surer, shrink with --repeat 2."
+)
 _SLIPPED = (
     "A first result had the same message but another cause, as the control showed. It was "
     "discarded, and from then on each probe was checked."
@@ -66,6 +72,8 @@ class _Shrink:
         self._searched = False  # to its end
         self._search_stop: BaseException | None = None
         self._checked_on: str | None = None
+        self._luck_may_remain = False
+        self._check_runs: int | None = None
 
     def search(self) -> None:
         state, options = self._state, self._state.options
@@ -93,12 +101,23 @@ class _Shrink:
             self._reduce()
 
     def check(self) -> None:
-        """The result must pass on the control. If not, search again and check each probe."""
-        state, control, problem = self._state, self._control, self._problem
+        state, problem = self._state, self._problem
         if not self._has_result:
             return
         state.awaits_control = False
         state.note_best()
+        runs = problem.budget.runs
+        self._check_on_control()
+        self._luck_may_remain = True
+        if self._searched and self.stop is None:
+            with self._until_stopped():
+                self._rule_out_luck()
+                self._luck_may_remain = False
+        self._check_runs = None if problem.passes_control else problem.budget.runs - runs
+
+    def _check_on_control(self) -> None:
+        """The result must pass on the control. If not, search again and check each probe."""
+        state, control, problem = self._state, self._control, self._problem
         if control.design is None and self._passing and self._passing.is_the_control:
             self._checked_on = self._passing.revision
             if self._checked_on is None:
@@ -145,6 +164,7 @@ class _Shrink:
             parts=problem.best.stage.part_count,
             against=passing is not None,
             runs=problem.budget.runs,
+            check_runs=self._check_runs,
             seconds=problem.budget.seconds,
             needed=() if self._still_fails else problem.best.describe(),
             minimal=self._is_minimal,
@@ -176,9 +196,13 @@ class _Shrink:
         """From the last result with the recorded stimulus, if that has not slipped too."""
         state, control, problem = self._state, self._control, self._problem
         faithful, start = state.faithful, self._start
+        slipped = problem.best
         try:
+            has_slipped = Claim(1, lambda: not control.holds_for(slipped))
+            Evidence(state, slipped).rule_out_luck([has_slipped], LENIENT, control.failures)
             if not state.options.good:
                 control.find(nearest=True)
+                Evidence(state, faithful).rule_out_luck([control.claim()], STRICT, control.failures)
             if control.holds_for(faithful):
                 start = faithful.stage.previous or faithful
         except BaseException as error:
@@ -191,6 +215,27 @@ class _Shrink:
         state.note_best()
         problem.passes_control = control.passes
         self._reduce()
+
+    def _rule_out_luck(self) -> None:
+        state, control, best = self._state, self._control, self._problem.best
+        result = Evidence(state, best)
+        claims = [*result.needed_parts()]
+        is_slow = state.record.outcome.seconds > _SLOW_RUN_SECONDS and state.options.repeat == 1
+        # The run that confirms the result is still to come, and must fail too.
+        result.rule_out_luck(claims, LENIENT if is_slow else STRICT, control.failures + 1)
+        state.notes += [_FEW_REPEATS] if claims and is_slow else []
+        if control.may_be_another_bug:
+            self._rule_out_a_slip_by_luck()
+
+    def _rule_out_a_slip_by_luck(self) -> None:
+        """The result's failures may be another bug's, and that one may be the steadier."""
+        state, control, best = self._state, self._control, self._problem.best
+        original = Evidence(state, state.faithful, on_recorded_stimulus=True)
+        claims = [control.claim()] if control.design and not self._problem.passes_control else []
+        # An edit that was kept by luck may have a bug of its own, and have replaced the culprit.
+        if best.recipe().edits != state.faithful.recipe().edits:
+            claims += original.needed_parts()
+        original.rule_out_luck(claims, LENIENT, control.failures)
 
     @property
     def _has_result(self) -> bool:
@@ -209,7 +254,11 @@ class _Shrink:
         best = self._problem.best
         if not all(kind.is_minimal for kind, _ in best.all_parts):
             return _TOO_MANY_VALUES
-        return _AVOIDS_ANOTHER_BUG if self._control.has_refused_less_than(best) else None
+        if self._control.has_refused_less_than(best):
+            return _AVOIDS_ANOTHER_BUG
+        if self._luck_may_remain:
+            return f"{why_stopped(self.stop)} before flakiness was ruled out"
+        return None
 
     @property
     def _may_go_on(self) -> bool:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from repro.errors import ReplayError, ShrinkError
 from repro.execution.executor import Executor, discard
 from repro.execution.replaying import host_fault
-from repro.model import Outcome, Recipe
+from repro.model import Outcome, Recipe, Verdict
 from repro.reducer.parts.base import Candidate
 from repro.reducer.sameness import Sameness, log_tail
 from repro.reducer.search import Budget, LimitReached, Observation, ReductionProblem, Result
@@ -31,6 +31,15 @@ class JudgedRun(Observation):
 
     outcome: Outcome
     signature: str  # as `Sameness.signature` gives it
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rejection(Observation):
+    """A probe that was not accepted."""
+
+    compared_with: str  # the signature of the best at that time
+    has_failure: bool = False  # it was rejected for some other reason
+    is_final: bool = False  # it did not build, so running it again would not help
 
 
 class RecipeProblem(ReductionProblem[Candidate]):
@@ -57,6 +66,7 @@ class RecipeProblem(ReductionProblem[Candidate]):
     ) -> None:
         super().__init__(budget, jobs or executor.jobs, on_progress)
         self.executor, self.sameness = executor, sameness
+        self.repeats: Counter[Candidate] = Counter()  # of probes that were rejected
         self._repeat, self._stop, self._instrument = repeat, stop, instrument
         self._builds: Counter[str] = Counter()
         self._ran_on = False  # whether a probe has taken long by running past its draws
@@ -70,9 +80,25 @@ class RecipeProblem(ReductionProblem[Candidate]):
         assert isinstance(run, JudgedRun)
         return run
 
+    def rejection_of(self, rejected: Candidate) -> Rejection:
+        rejection = self.observation_of(rejected)
+        assert isinstance(rejection, Rejection)
+        return rejection
+
     def probe(self, candidate: Candidate, cancelled: threading.Event) -> Observation:
+        # `best` may move meanwhile, but only to candidates that have this likeness to it too.
+        return self._probe(
+            candidate, self.run_of(self.best).signature, RunOptions(cancelled=cancelled)
+        )
+
+    def rejects_again(self, candidate: Candidate) -> bool:
+        self.repeats[candidate] += 1
+        best = self.rejection_of(candidate).compared_with
+        return self._probe(candidate, best, RunOptions()).result is not Result.SAME
+
+    def _probe(self, candidate: Candidate, best: str, options: RunOptions) -> Observation:
         """Only an accepted candidate keeps its files."""
-        recipe, options = candidate.recipe(), RunOptions(cancelled=cancelled)
+        recipe = candidate.recipe()
         limit = draw_limit(candidate, recipe)
         # Stopping a run at its limit changes no result. It costs a little, which a long run repays.
         is_long = self.best_outcome.seconds > _LONG_RUN_SECONDS or self._ran_on
@@ -81,19 +107,21 @@ class RecipeProblem(ReductionProblem[Candidate]):
         # A run that went past its limit did not fail within the draws that it was fed.
         ran_on = drew_more_than(limit, run.outcome)
         self._ran_on |= ran_on and run.outcome.seconds > _LONG_RUN_SECONDS
-        result = Result.PASS if ran_on else self._gate(candidate, run, options)
+        result = Result.PASS if ran_on else self._gate(candidate, run, best, options)
         if result is Result.SAME:
             return run
         discard(run.outcome)
-        return Observation(result)
+        verdict = run.outcome.verdict
+        is_error = verdict is Verdict.ERROR and verdict is not self.sameness.recorded.verdict
+        return Rejection(
+            result, compared_with=best, has_failure=run.result is Result.SAME, is_final=is_error
+        )
 
-    def _gate(self, candidate: Candidate, run: JudgedRun, options: RunOptions) -> Result:
+    def _gate(self, candidate: Candidate, run: JudgedRun, best: str, options: RunOptions) -> Result:
         """Every condition for accepting a candidate. SAME accepts it."""
         if run.result is not Result.SAME:
             return run.result
-        # `best` may move meanwhile, but only to candidates that have this likeness to it too.
-        best = self.run_of(self.best)
-        if self.is_steady and not candidate.likeness.holds(best.signature, run.signature):
+        if self.is_steady and not candidate.likeness.holds(best, run.signature):
             return Result.OTHER
         if not all(kind.accepts(state, run.outcome) for kind, state in candidate.parts):
             return Result.PASS
@@ -122,16 +150,20 @@ class RecipeProblem(ReductionProblem[Candidate]):
         return run
 
     def flaky_error(
-        self, recipe: Recipe, runs: list[JudgedRun], subject: str = "the failure"
+        self, recipe: Recipe, runs: list[JudgedRun], subject: str = "the failure", misses: int = 0
     ) -> ShrinkError:
-        """Measure how often the recipe fails, as far as the budget allows, for the message."""
+        """Measure how often the recipe fails, as far as the budget allows, for the message.
+
+        `misses` are earlier runs that should have failed, and did not.
+        """
         with suppress(LimitReached):
-            while len(runs) < _RUNS_TO_MEASURE_FLAKINESS * self._repeat:
+            while misses + len(runs) < _RUNS_TO_MEASURE_FLAKINESS * self._repeat:
                 runs.append(self._judged_run(recipe, RunOptions()))
-        if count := sum(run.result is Result.SAME for run in runs):
-            repeat = max(5 * len(runs) // count, 2 * self._repeat)
+        count, total = sum(run.result is Result.SAME for run in runs), misses + len(runs)
+        if count:
+            repeat = max(5 * total // count, 2 * self._repeat)
             return ShrinkError(
-                f"{subject} is flaky: it was reproduced in {count} of {len(runs)} runs",
+                f"{subject} is flaky: it was reproduced in {count} of {total} runs",
                 f"To search anyway, repeat each probe:  --repeat {repeat}",
             )
         outcome = runs[0].outcome

@@ -22,6 +22,7 @@ class Shrunk(Frozen, frozen=True, kw_only=True):
     parts: int  # how many there were at the start
     against: bool
     runs: int
+    check_runs: int | None = None  # those of the checks; None if each probe was checked
     seconds: float
     needed: tuple[Difference, ...] = ()
     minimal: bool = False

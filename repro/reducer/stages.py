@@ -9,16 +9,17 @@ from repro import wording
 from repro.draws import Draw
 from repro.errors import ShrinkError, UsageError
 from repro.execution.replaying import replay_recipe
-from repro.model import Difference, Edits, Outcome, Record, Verdict
+from repro.model import Difference, Edits, Outcome, Recipe, Record, Verdict
 from repro.recipes.revisions import Revisions, design_filter
 from repro.records.stored import OpenedRecord
+from repro.reducer.luck import LENIENT, Claim, Evidence
 from repro.reducer.parts.base import Candidate, Stage, reduce_stage
 from repro.reducer.parts.draws import DRAW, Draws, DrawSwaps, draws_of, fixed_iterations
 from repro.reducer.parts.files import SOURCE, Stimulus, UncommittedEdits, file_parts
 from repro.reducer.parts.settings import Settings
 from repro.reducer.parts.swaps import PASSING_RUN, SettingSwaps, unswappable
-from repro.reducer.probes import probe_timeout
-from repro.reducer.search import Kept, Observation, Result
+from repro.reducer.probes import JudgedRun, Rejection, probe_timeout
+from repro.reducer.search import Kept, Result
 from repro.reducer.state import ShrinkState
 from repro.runner import RunOptions
 from repro.worktree.diffs import committed_files
@@ -61,7 +62,7 @@ def _shrink_draws(state: ShrinkState) -> None:
     # Instrumenting slows a run down, so it gets a replay's longer timeout.
     recipe = replace(plain, feed=plain.feed or b"", timeout=replay_recipe(state.record).timeout)
     # A bench that reads a stimulus file seldom draws as well, and keeping a build takes a while.
-    first = problem.check(recipe, RunOptions(keep=not state.lines))
+    first = _instrumented_run(state, recipe, RunOptions(keep=not state.lines))
     outcome = first.outcome
     if first.result is not Result.SAME or outcome.signature != problem.best_outcome.signature:
         _note_changed_by_instrumenting(state, outcome)
@@ -123,7 +124,8 @@ class PassingSide:
             result = problem.check(recipe, RunOptions(keep=False)).result
         if result is Result.SAME:
             return False
-        problem.remember(all_swapped, Observation(result))
+        signature = problem.run_of(problem.best).signature
+        problem.remember(all_swapped, Rejection(result, compared_with=signature))
         self._passes = result is Result.PASS
         return True
 
@@ -195,7 +197,7 @@ class PassingSide:
             _note_uninstrumented_calls(state, {}, ())
             return
         plain = problem.best.recipe()
-        first = problem.check(replace(plain, feed=ours.feed or b""), RunOptions())
+        first = _instrumented_run(state, replace(plain, feed=ours.feed or b""), RunOptions())
         recipe = replace(swaps.apply(ours, ()), edits=self._edits, feed=theirs.feed or b"")
         passing = problem.run(replace(recipe, timeout=self._timeout()), RunOptions(keep=False))
         failing = first.outcome
@@ -225,6 +227,16 @@ class PassingSide:
             )
         kinds = [*problem.best.stage.kinds, draw_swaps]
         state.start_stage(Stage(replace(ours, timeout=plain.timeout), kinds), first)
+
+
+def _instrumented_run(state: ShrinkState, recipe: Recipe, options: RunOptions) -> JudgedRun:
+    """If it passes, instrumenting is only blamed for that once luck is ruled out."""
+    problem = state.problem
+    run = problem.check(recipe, options)
+    if run.result is Result.PASS:
+        claim = Claim(1, lambda: problem.check(recipe, options).result is not Result.SAME)
+        Evidence(state, problem.best).rule_out_luck([claim], LENIENT)
+    return run
 
 
 def _note_uninstrumented_calls(state: ShrinkState, edits: Edits, draws: Iterable[Draw]) -> None:

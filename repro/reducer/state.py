@@ -65,6 +65,7 @@ class ShrinkState:
         self.lines = [path_in_tree(n, record.recipe.folder, tree.digests) for n in options.lines]
         self.stimulus = {*self.lines, *record.recipe.stimulus}
         self.notes: list[str] = []
+        self.opening_repeats = 0  # how often the record was run again after its first run
         self.awaits_control = False  # whether to hold back part of the limits for a control
         sameness = Sameness(record.outcome, tree.select, options.match)
         self._check_it_can_be_shrunk(sameness)
@@ -152,6 +153,7 @@ class ShrinkState:
             runs.append(problem.check(recipe, RunOptions()))
             if runs[-1].result is not Result.SAME:
                 raise problem.flaky_error(recipe, runs)
+        self.opening_repeats = len(runs) - 1
         recorded = problem.sameness.signature(self.record.outcome, {})
         others = {run.signature for run in runs[1:]} or {recorded}
         if others != {first.signature}:

@@ -112,6 +112,7 @@ def shrunk_as_json(shrunk: Shrunk) -> Document:
     return {
         "record": record and record.path,
         "runs": shrunk.runs,
+        "check_runs": shrunk.check_runs,
         "seconds": round(shrunk.seconds, 3),
         "minimal": shrunk.minimal,
         "control": shrunk.control,

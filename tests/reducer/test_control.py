@@ -5,7 +5,6 @@ import shutil
 import pytest
 
 from repro.errors import EngineError
-from repro.reducer.control import Control
 from repro.views.searches import of_shrunk, shrunk_as_json
 from tests.reducer.function_executor import PASSED, Simulated, failed, needed, text_of
 
@@ -189,25 +188,25 @@ def test_an_engine_error_in_a_run_of_the_control_loses_nothing(repo):
     assert (text_of(stored.recipe, "ops.txt"), stored.findings.control) == ("a\n", None)
 
 
-def runs_for_the_checks(repo, monkeypatch, since, message, lines):
-    """For a shrink that does not slip, of a bug that came in so many changes ago."""
+def runs_for_the_checks(repo, since, message, lines):
+    """For a slow test's shrink that does not slip, of a bug that came in so many changes ago."""
+
+    def bench(recipe):
+        return PASSED if scoreboard(recipe) == PASSED else failed(message, seconds=60)
+
     history(repo, "", *["A"] * since, bench="lenient")
-    repo.bench = lambda recipe: PASSED if scoreboard(recipe) == PASSED else failed(message)
-    record = repo.record("+idle")
-    checked = repo.shrink(record, lines=lines)
-    monkeypatch.setattr(Control, "find", lambda *_, **__: None)
-    unchecked = repo.shrink(record, lines=lines)
-    assert needed(checked) == needed(unchecked)
-    assert (checked.control is not None) == (since <= 8)
-    return checked.runs - unchecked.runs
+    repo.bench = bench
+    shrunk = repo.shrink(repo.record("+idle"), lines=lines)
+    assert (shrunk.control is not None) == (since <= 8)
+    return shrunk.check_runs
 
 
 @pytest.mark.parametrize(("message", "lines"), [("mismatch", []), ("got 57", ["ops.txt"])])
 @pytest.mark.parametrize(("since", "runs"), [(1, 2), (8, 3), (9, 2)])
-def test_the_checks_add_at_most_3_runs(repo, monkeypatch, message, lines, since, runs):
-    assert runs_for_the_checks(repo, monkeypatch, since, message, lines) == runs
+def test_the_checks_add_at_most_3_runs(repo, message, lines, since, runs):
+    assert runs_for_the_checks(repo, since, message, lines) == runs
 
 
-@pytest.mark.parametrize(("since", "runs"), [(1, 2), (2, 4), (8, 8), (9, 3)])
-def test_telling_the_bugs_of_several_changes_apart_takes_more(repo, monkeypatch, since, runs):
-    assert runs_for_the_checks(repo, monkeypatch, since, "mismatch", ["ops.txt"]) == runs
+@pytest.mark.parametrize(("since", "runs"), [(1, 4), (2, 6), (8, 9), (9, 3)])
+def test_telling_the_bugs_of_several_changes_apart_takes_more(repo, since, runs):
+    assert runs_for_the_checks(repo, since, "mismatch", ["ops.txt"]) == runs

@@ -89,7 +89,7 @@ class TestStimulus:
         plain = repo.shrink(record, lines=["run.trace"])
         counted = repo.shrink(record, lines=["run.trace"], stop=r"after (\d+)")
         assert needed(plain) == needed(counted) == ["run.trace:31  + fire"]
-        assert counted.runs < plain.runs
+        assert counted.runs - counted.check_runs < plain.runs - plain.check_runs
 
     @pytest.mark.parametrize("selector", ["+trace=run.trace", "+trace=./run.trace", "TEST=run"])
     def test_the_setting_that_selects_it_is_never_dropped(self, repo, selector):

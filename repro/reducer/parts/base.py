@@ -49,6 +49,10 @@ class Parts(ABC, Generic[State]):
         """The state with only those of its units."""
         return state
 
+    def lacking(self, state: State, of: State) -> Iterable[Hashable]:
+        """The parts of another state that this one has dropped or lowered."""
+        return {*self.units(of)} - {*self.units(state)}
+
     def refine(self, search: PartSearch[State]) -> None:
         """Shrink within the units, or shrink parts that need a search of their own."""
 

@@ -1,7 +1,7 @@
 """Random draws: drop transactions and simplify values, or swap in another run's draws."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from itertools import groupby, pairwise
 from math import inf
 from typing import NamedTuple
@@ -63,6 +63,14 @@ class Draws(Parts[DrawState]):
 
     def apply(self, recipe: Recipe, state: DrawState) -> Recipe:
         return replace(recipe, feed=feed(self._fed(state)))
+
+    def lacking(self, state: DrawState, of: DrawState) -> Iterator[Hashable]:
+        dropped = of.transactions - state.transactions
+        yield from dropped
+        if state.simplest or state.values:
+            for index in self._not_simplest(of._replace(transactions=of.transactions - dropped)):
+                if _distance(self._draw(index, state)) < _distance(self._draw(index, of)):
+                    yield index, "value"
 
     def accepts(self, state: DrawState, outcome: Outcome) -> bool:
         """Whether the draws that were fed caused the failure, and no later than allowed."""
@@ -151,7 +159,7 @@ class Draws(Parts[DrawState]):
 
     def _lower(self, search: PartSearch[DrawState], index: int) -> None:
         before, draw = search.state, self._draw(index, search.state)
-        sign, distance = (1 if draw.value > 0 else -1), abs(draw.value - draw.simplest)
+        sign, distance = (1 if draw.value > 0 else -1), _distance(draw)
 
         def at(new_distance: int) -> DrawState:
             if new_distance == distance:
@@ -235,6 +243,10 @@ def _simplest(draw: Draw) -> Draw:
     return replace(draw, value=draw.simplest)
 
 
+def _distance(draw: Draw) -> int:
+    return abs(draw.value - draw.simplest)
+
+
 def _rows(draws: Sequence[Draw], sites: Mapping[str, Site], number: int) -> Iterator[Difference]:
     """One transaction. In a long one, a site's calls that got its simplest value are one row."""
     foldable = draws if len(draws) > _MAX_ROWS else ()
@@ -292,6 +304,9 @@ class DrawSwaps(Parts[Kept]):
 
     def size(self, state: Kept) -> int:
         return len(state)
+
+    def lacking(self, state: Kept, of: Kept) -> Kept:
+        return of - state
 
     def apply(self, recipe: Recipe, state: Kept) -> Recipe:
         kept = {self._calls[index]: self._ours[self._calls[index]] for index in state}

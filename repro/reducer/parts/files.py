@@ -163,6 +163,9 @@ class FileEdits(Parts[Kept]):
     def with_units(self, state: Kept, units: Sequence[range]) -> Kept:
         return Kept.of(part for lines in units for part in lines)
 
+    def lacking(self, state: Kept, of: Kept) -> Kept:
+        return of - state
+
     @property
     def count(self) -> int:
         """A hunk counts as one part, however long."""

@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from math import inf
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -89,6 +90,13 @@ class Settings(Parts[SettingsState]):
     def with_units(self, state: SettingsState, units: Sequence[int]) -> SettingsState:
         kept = tuple(sorted({*units, *self._selectors}))
         return SettingsState(kept, tuple(pair for pair in state.lowered if pair[0] in kept))
+
+    def lacking(self, state: SettingsState, of: SettingsState) -> Iterator[Hashable]:
+        yield from super().lacking(state, of)
+        theirs = dict(of.lowered)
+        for index, number in state.lowered:
+            if index in of.kept and number < theirs.get(index, inf):
+                yield index, "number"
 
     def changes_stimulus(self, state: SettingsState) -> bool:
         return bool(state.lowered)

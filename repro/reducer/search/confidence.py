@@ -1,5 +1,7 @@
 """How many runs it takes to be sure of a failure that may not come every time."""
 
+from collections.abc import Sequence
+from itertools import count
 from math import ceil, exp, lgamma, log
 
 MAX_RUNS = 300  # of one commit; enough for a failure that comes one time in ten
@@ -9,6 +11,29 @@ def runs_to_see(failures: int, runs: int, miss: float) -> int:
     """The runs after which a failure, seen so often before, is missed with the chance `miss`."""
     rate = failures / (runs + 1)  # on the low side, and never 1
     return min(ceil(log(miss) / log(1 - rate)), MAX_RUNS)
+
+
+def chance_of_luck(failures: int, passes: int) -> float:
+    """That one test fails so many runs and then passes so many, at the likeliest rate."""
+    rate = failures / (failures + passes)
+    return rate**failures * (1 - rate) ** passes
+
+
+def fewest_repeats(failures: int, passes: Sequence[int], doubt: float) -> tuple[int, int]:
+    """One test has always failed, and each of some others has passed so many times.
+
+    Returns how many more failures of the first, and how many passes in all of each other one, leave
+    at most `doubt` that it is the same flaky test. Of all such pairs, it takes the fewest runs.
+    """
+
+    def plan(wanted: int) -> tuple[int, int, int]:
+        more = next(n for n in count() if chance_of_luck(failures + n, wanted) <= doubt)
+        return more + sum(max(wanted - each, 0) for each in passes), more, wanted
+
+    most = next(n for n in count(1) if chance_of_luck(failures, n) <= doubt)
+    # In a tie the passes are repeated, as those are what luck would have falsified.
+    _, more, wanted = min(map(plan, range(1, most + 1)))
+    return more, wanted
 
 
 def is_confirmed(failures: int, runs: int, passes: int, doubt: float, attempt: int = 1) -> bool:

@@ -56,6 +56,16 @@ class Kept:
         """The lowest `count` indices, or all if there are no more."""
         return self.without(self[count], self._edges[-1]) if count < len(self) else self
 
+    def __sub__(self, other: Kept) -> Kept:
+        ours, theirs = set(self._edges), set(other._edges)
+        edges: list[int] = []
+        is_ours = is_theirs = False
+        for edge in sorted(ours | theirs):
+            is_ours, is_theirs = is_ours != (edge in ours), is_theirs != (edge in theirs)
+            if (is_ours and not is_theirs) != (len(edges) % 2 == 1):
+                edges.append(edge)
+        return Kept(edges)
+
     def __getitem__(self, rank: int) -> int:
         """The index that has `rank` others below it."""
         if not 0 <= rank < len(self):

@@ -101,7 +101,7 @@ class ReductionProblem(ABC, Generic[C]):
         self.other_failures = 0  # how many questions were answered with OTHER
         self._on_progress = on_progress
         self._cache: dict[C, Observation] = {}
-        self._revealed: set[C] = set()  # the part of the cache that the search may see
+        self._revealed: dict[C, None] = {}  # the part of the cache that the search may see
         self._best: C | None = None
         self._running: dict[C, tuple[threading.Thread, threading.Event]] = {}
         self._finished: queue.SimpleQueue[tuple[C, Observation | BaseException | None]]
@@ -152,7 +152,8 @@ class ReductionProblem(ABC, Generic[C]):
     def restart_from(self, candidate: C) -> None:
         """Go back to an earlier `best`, for a stricter predicate: only rejections still hold."""
         observation = self._cache[candidate]
-        self._revealed = {c for c in self._revealed if self._cache[c].result is not Result.SAME}
+        rejected = (c for c in self._revealed if self._cache[c].result is not Result.SAME)
+        self._revealed = dict.fromkeys(rejected)
         self.forget_speculation()
         self.start_from(candidate, observation)
 
@@ -166,6 +167,11 @@ class ReductionProblem(ABC, Generic[C]):
     def questions(self) -> int:
         """How many results the search has seen. Unlike the runs, the same for any `jobs`."""
         return len(self._revealed)
+
+    @property
+    def asked(self) -> list[C]:
+        """The candidates whose results the search has seen, in that order."""
+        return list(self._revealed)
 
     @property
     def has_started(self) -> bool:
@@ -186,7 +192,7 @@ class ReductionProblem(ABC, Generic[C]):
     def remember(self, candidate: C, observation: Observation) -> None:
         """Cache a result that the caller already has, so that the candidate is not run."""
         self._cache[candidate] = observation
-        self._revealed.add(candidate)
+        self._revealed[candidate] = None
 
     def known_result(self, candidate: C) -> Result | None:
         """The result that the search was given for this candidate, if any. Runs nothing."""
@@ -198,7 +204,7 @@ class ReductionProblem(ABC, Generic[C]):
         while not (result := self._cached_result(candidate)):
             self._schedule(question, rebuild)
             self._wait_for_a_probe()
-        self._revealed.add(candidate)
+        self._revealed[candidate] = None
         if result is Result.OTHER:
             self.other_failures += 1
         return result

@@ -1,6 +1,12 @@
 import pytest
 
-from repro.reducer.search.confidence import MAX_RUNS, is_confirmed, runs_to_see
+from repro.reducer.search.confidence import (
+    MAX_RUNS,
+    chance_of_luck,
+    fewest_repeats,
+    is_confirmed,
+    runs_to_see,
+)
 
 
 def chance_of_confirming(bad_rate, good_rate, doubt, attempt=1):
@@ -39,3 +45,17 @@ def test_a_failure_that_always_comes_takes_the_documented_runs(doubt, runs):
 
 def test_a_rarer_failure_gets_more_runs():
     assert [runs_to_see(failures, 19, 0.001) for failures in (15, 10, 2)] == [5, 10, 66]
+
+
+@pytest.mark.parametrize(("failures", "passes"), [(1, 1), (3, 1), (10, 3)])
+def test_no_rate_of_failure_makes_luck_likelier_than_is_said(failures, passes):
+    worst = max((n / 1000) ** failures * (1 - n / 1000) ** passes for n in range(1001))
+    assert chance_of_luck(failures, passes) == pytest.approx(worst, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("failures", "passes", "plan"),
+    [(18, [1, 1], (0, 1)), (5, [1, 2], (0, 2)), (3, [1], (0, 3)), (5, [1] * 20, (13, 1))],
+)
+def test_whichever_side_takes_fewer_runs_is_repeated(failures, passes, plan):
+    assert fewest_repeats(failures, passes, 1 / 50) == plan

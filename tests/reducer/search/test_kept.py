@@ -17,6 +17,8 @@ def test_kept_behaves_as_a_sorted_set():
             assert list(kept) == [kept[rank] for rank in range(len(kept))] == model
             assert [i for i in range(-1, 40) if i in kept] == model
             assert list(kept.first(start)) == model[:start]
+            other = rng.sample(range(32), rng.randrange(32))
+            assert kept - Kept.of(other) == Kept.of({*model} - {*other})
             assert {kept} == {Kept.of(reversed(model * 2))}
 
 
