@@ -2,9 +2,11 @@
 
 from repro.errors import UsageError
 from repro.execution.choosing import ExecutorOptions, open_executor
+from repro.execution.executor import Executor
 from repro.execution.images import exact_image, tool_releases, with_tools
 from repro.execution.replaying import check_runnable
 from repro.model import Grants, Image
+from repro.records.stored import OpenedRecord
 from repro.reducer.bisect import bisect_record
 from repro.reducer.bisect.releases import bisect_releases
 from repro.reducer.bisect.trials import TrialOptions
@@ -29,14 +31,10 @@ def bisect(
     cluster: str | None = None,
 ) -> Bisection:
     """Find the commit that brought the record's failure, and the lines that the failure needs."""
-    _check_confidence(confidence)
     where, budget = ExecutorOptions(grants or Grants(), jobs, cluster), Budget(max_runs, max_time)
-    opened = session.open(record)
-    check_runnable(opened.record.recipe, where.grants)
-    executor = open_executor(session, where)
-    return bisect_record(
-        session, opened, good, executor, budget, match=match, repeat=repeat, confidence=confidence
-    )
+    options = TrialOptions(match, repeat, confidence)
+    opened, executor = _prepare(session, record, where, options)
+    return bisect_record(session, opened, good, executor, budget, options)
 
 
 @workflow
@@ -56,26 +54,29 @@ def bisect_tool(
     cluster: str | None = None,
 ) -> ReleaseBisection:
     """Find the release of a tool, among those on conda-forge, that brought the record's failure."""
-    _check_confidence(confidence)
     where, budget = ExecutorOptions(grants or Grants(), jobs, cluster), Budget(max_runs, max_time)
-    opened = session.open(record)
+    options = TrialOptions(match, repeat, confidence)
+    opened, executor = _prepare(session, record, where, options)
     recipe = opened.record.recipe
-    check_runnable(recipe, where.grants)
 
     def image_with(release: str) -> Image:
         recorded = exact_image(session, recipe.image, opened.stored)
         return with_tools(session, recorded, {tool: release}, recipe.rules)[0]
 
     releases = tool_releases(tool, recipe.image.platform) if tool in recipe.image.tools else []
-    executor, options = open_executor(session, where), TrialOptions(match, repeat, confidence)
     return bisect_releases(
         session, opened, tool, releases, image_with, good, executor, budget, options
     )
 
 
-def _check_confidence(confidence: float) -> None:
-    if not 50 <= confidence < 100:
+def _prepare(
+    session: Session, record: AnyRecord, where: ExecutorOptions, options: TrialOptions
+) -> tuple[OpenedRecord, Executor]:
+    if not 50 <= options.confidence < 100:
         raise UsageError(
-            f"--confidence {confidence:g} is out of range",
+            f"--confidence {options.confidence:g} is out of range",
             "Give a percentage from 50 to under 100, such as 99.",
         )
+    opened = session.open(record)
+    check_runnable(opened.record.recipe, where.grants)
+    return opened, open_executor(session, where)

@@ -13,6 +13,7 @@ from repro.model import Ending, Grants, Image, Limits, Outcome, Record, Rules
 from repro.recipes.capture import capture
 from repro.records import folder as records
 from repro.reducer.bisect import bisect_record
+from repro.reducer.bisect.trials import TrialOptions
 from repro.reducer.driver import shrink_record
 from repro.reducer.search import Budget
 from repro.reducer.state import ShrinkOptions
@@ -123,4 +124,6 @@ class FunctionProject(Project):
 
     def bisect(self, opened, good, max_runs=None, jobs=1):
         self.executor = FunctionExecutor(self.bench, self.session.scratch, jobs)
-        return bisect_record(self.session, opened, good, self.executor, Budget(max_runs))
+        return bisect_record(
+            self.session, opened, good, self.executor, Budget(max_runs), TrialOptions()
+        )

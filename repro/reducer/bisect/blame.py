@@ -16,9 +16,9 @@ from repro.reducer.bisect.boundaries import Boundaries, Boundary
 from repro.reducer.bisect.history import History, Undo, Version
 from repro.reducer.bisect.lines import Lines, narrow
 from repro.reducer.bisect.trials import Seen, TrialOptions, Trials
-from repro.reducer.bisect.undecided import Undecided, cut_short
-from repro.reducer.bisection import CONFIDENCE, Bisection, Confirmation, OtherCause, Undoing
-from repro.reducer.search import Budget, LimitReached
+from repro.reducer.bisect.undecided import Undecided, conclude
+from repro.reducer.bisection import Bisection, Confirmation, OtherCause, Undoing
+from repro.reducer.search import Budget
 from repro.reducer.search.commits import spread_over
 from repro.session import Session
 from repro.worktree import revision
@@ -32,24 +32,12 @@ def bisect_record(
     good: str | None,
     executor: Executor,
     budget: Budget,
-    *,
-    match: str | None = None,
-    repeat: int = 1,
-    confidence: float = CONFIDENCE,
+    options: TrialOptions,
 ) -> Bisection:
-    """A limit or Ctrl-C ends the search, and the suspects so far are returned."""
     history = History(session, opened.record)
     good = history.revisions.resolve(good) if good is not None else None
-    options = TrialOptions(match, repeat, confidence)
     trials = Trials(opened, history.tree, history.recipe_at, executor, budget, options)
-    search = _Search(session, history, trials, good)
-    with session.observer.step("Bisecting"):
-        try:
-            return search.find()
-        except Undecided as undecided:
-            return search.without_culprit(undecided)
-        except (LimitReached, KeyboardInterrupt) as stop:
-            return search.without_culprit(cut_short(stop, search.suspects))
+    return conclude(session, _Search(session, history, trials, good))
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,9 @@ from repro.execution.replaying import replay_recipe
 from repro.model import Image, Recipe
 from repro.records.stored import OpenedRecord
 from repro.reducer.bisect.trials import Seen, TrialOptions, Trials, Untestable
-from repro.reducer.bisect.undecided import Undecided, cut_short
+from repro.reducer.bisect.undecided import Undecided, conclude
 from repro.reducer.bisection import ReleaseBisection
-from repro.reducer.search import Budget, LimitReached, Result, first_bad
+from repro.reducer.search import Budget, Result, first_bad
 from repro.reducer.search.commits import look_back
 from repro.session import Session
 from repro.worktree.tree import Tree
@@ -57,13 +57,7 @@ def bisect_releases(
     tree = Tree(recipe.worktree, session.limits)
     trials: Trials[str] = Trials(opened, tree, recipe_with, executor, budget, options)
     search = _ReleaseSearch(session, trials, tool, recipe.image.tools[tool], line, bool(good))
-    with session.observer.step("Bisecting"):
-        try:
-            return search.find()
-        except Undecided as undecided:
-            return search.without_culprit(undecided)
-        except (LimitReached, KeyboardInterrupt) as stop:
-            return search.without_culprit(cut_short(stop, search.suspects))
+    return conclude(session, search)
 
 
 def _releases_to_search(
