@@ -122,8 +122,9 @@ class PassingSide:
         if not self._was_run:
             recipe = replace(all_swapped.recipe(), timeout=self._timeout())
             result = problem.check(recipe, RunOptions(keep=False)).result
-        if result is Result.SAME:
-            return False
+            if result is Result.SAME:
+                self._try_its_readings(recipe)
+                return False
         signature = problem.run_of(problem.best).signature
         problem.remember(all_swapped, Rejection(result, compared_with=signature))
         self._passes = result is Result.PASS
@@ -140,6 +141,15 @@ class PassingSide:
         is_clean = self._was_run or not self.record.origin.dirty
         only_source = all(each.kind == SOURCE for each in self._state.problem.best.describe())
         return self.record.origin.commit if is_clean and only_source else None
+
+    def _try_its_readings(self, swapped: Recipe) -> None:
+        """Any two records differ in these, so they are only named if they make the difference."""
+        readings = self.record.recipe.readings
+        if readings != swapped.readings:
+            run = self._state.problem.check(replace(swapped, readings=readings), RunOptions())
+            if run.result is not Result.SAME:
+                text = f"the clock and entropy: it does not fail so with those of {PASSING_RUN}"
+                self.not_swapped.append(Difference("seed", text))
 
     def _read_record(self, opened: OpenedRecord) -> None:
         state, record = self._state, opened.record

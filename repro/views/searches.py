@@ -101,7 +101,8 @@ def _of_still_failing(shrunk: Shrunk) -> str:
     cause = (
         f"The cause may be among what could not be swapped:\n{of_differences(shrunk.stuck)}"
         if shrunk.stuck
-        else "The records differ in nothing else, so the test may be flaky. Try replay --repeat 10."
+        else "Neither the clock nor entropy is the cause, and the records differ in nothing else. "
+        "The test may be flaky: try replay --repeat 10."
     )
     head = f"It still fails with the passing run's files and settings swapped in {effort}."
     return "\n".join([head, cause, *shrunk.notes])

@@ -4,8 +4,11 @@ from itertools import count
 from types import SimpleNamespace
 
 import pytest
+from msgspec.structs import replace
 
 from repro.errors import EngineError, ShrinkError, UsageError
+from repro.model import Readings, StepReadings
+from repro.records import folder as records
 from repro.views.searches import of_shrunk
 from tests.reducer.function_executor import (
     PASSED,
@@ -111,6 +114,20 @@ class TestAgainst:
         shrunk = repo.shrink(repo.record("+idle"), against=passing)
         assert shrunk.record is None
         assert [each.kind for each in shrunk.stuck] == ["commit"]
+
+    @pytest.mark.parametrize(("is_read", "text"), [(True, "clock and entropy: "), (False, "flaky")])
+    def test_it_is_not_called_flaky_if_entropy_makes_the_difference(self, repo, is_read, text):
+        def with_entropy(opened, digit):
+            readings = Readings(command=StepReadings(digit * 16))
+            record = replace(opened.record, recipe=replace(opened.record.recipe, readings=readings))
+            return repo.session.open(records.save(record, repo / "failures").path)
+
+        repo.bench = lambda _: PASSED
+        passing = with_entropy(repo.record(), "0")
+        repo.bench = lambda _: failed()
+        failing = with_entropy(repo.record(), "1")
+        repo.bench = lambda r: fails_if(not is_read or "1" in r.readings.command.entropy)
+        assert text in of_shrunk(repo.shrink(failing, against=passing))
 
 
 class TestLimits:
