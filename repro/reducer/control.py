@@ -24,7 +24,7 @@ from repro.reducer.probes import draw_count, draw_limit, drew_more_than
 from repro.reducer.sameness import Likeness, lines_named_in, share_a_value
 from repro.reducer.search import Result
 from repro.reducer.state import ShrinkState
-from repro.runner import RunOptions
+from repro.runner import Confirm, RunOptions
 
 _MAX_TRIES = 3
 _STRING = re.compile(rb'"((?:[^"\\\n]|\\.)*)"')
@@ -156,8 +156,9 @@ class Control:
         return candidate in self._passed
 
     def holds_for(self, accepted: Candidate) -> bool:
+        """As `passes`, for a result: its pass must be seen on the user's own engine."""
         outcome = self._problem.run_of(accepted).outcome
-        return accepted in self._passed or self.passes(accepted, outcome, RunOptions())
+        return self.passes(accepted, outcome, RunOptions(confirm=Confirm.ALWAYS))
 
     def passes(self, candidate: Candidate, outcome: Outcome, options: RunOptions) -> bool:
         """Whether a candidate that failed passes on the control, and fails on the design after."""
@@ -167,7 +168,7 @@ class Control:
             if self._run(self.design.put_into(recipe), options).result is not Result.PASS:
                 return False
             for design, likeness in self._must_fail_on(candidate, recipe):
-                run = self._run(design.put_into(recipe), options)
+                run = self._run(design.put_into(recipe), options._replace(confirm=Confirm.NEVER))
                 if not self._fails_alike(run, likeness, recipe, outcome):
                     if run.result is Result.SAME:
                         self._mixed.add(candidate)
@@ -260,7 +261,9 @@ class Control:
         for each in self._tried:
             if each.recipe == recipe:
                 return each.run
-        self._tried.append(_Try(design, recipe, self._run(recipe, RunOptions())))
+        # With the recorded stimulus, this may be the only run of the result on the control.
+        confirm = Confirm.NEVER if self._problem.best.changes_stimulus else Confirm.ALWAYS
+        self._tried.append(_Try(design, recipe, self._run(recipe, RunOptions(confirm=confirm))))
         return self._tried[-1].run
 
     @property

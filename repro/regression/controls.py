@@ -269,7 +269,8 @@ class FixCheck:
         return self._tally.failures < self._tally.runs
 
     def _run(self, recipe: Recipe) -> Outcome:
-        outcome = self._feeder.run(recipe, self._case.may_end_early).outcome
+        feeder = self._feeder.for_verdicts if recipe is self._case.recipe else self._feeder
+        outcome = feeder.run(recipe, self._case.may_end_early).outcome
         self._seconds += outcome.seconds
         discard(outcome)
         return outcome

@@ -17,7 +17,7 @@ from repro.judge.verdict import judge
 from repro.model import File, Outcome, Recipe, Site, Verdict
 from repro.recipes.instrumenting import Instrumenter
 from repro.reducer.parts.draws import draws_of
-from repro.runner import RunOptions, replay_timeout
+from repro.runner import Confirm, RunOptions, replay_timeout
 
 MOST_DRAWS = 1_000_000  # that a test stores
 # Beyond twice the stored ones. A failure may take a while to show, and a watchdog to bark.
@@ -39,6 +39,12 @@ class Feeder:
     executor: Executor
     instrumenter: Instrumenter
     cancelled: threading.Event | None = None
+    confirm: Confirm = Confirm.NEVER
+
+    @property
+    def for_verdicts(self) -> "Feeder":
+        """For runs whose failure would be a test's result."""
+        return Feeder(self.executor, self.instrumenter, self.cancelled, Confirm.IF_FAILED)
 
     def has_random_calls(self, recipe: Recipe) -> bool:
         return bool(self.instrumenter.instrumentation(recipe.edits).files)
@@ -97,7 +103,9 @@ class Feeder:
 
     def _execute(self, recipe: Recipe) -> Outcome:
         recipe = self.instrumenter.instrumented(recipe)
-        outcome = self.executor.run(recipe, RunOptions(cancelled=self.cancelled))
+        outcome = self.executor.run(
+            recipe, RunOptions(cancelled=self.cancelled, confirm=self.confirm)
+        )
         if outcome.licence_fault:
             raise ReplayError(*host_fault(None, outcome))
         return outcome

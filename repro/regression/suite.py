@@ -169,7 +169,7 @@ class TestRunner:
             case = self._case(test, roles, shrunk)
             feeder = Feeder(self.executor, case.instrumenter, cancelled)
             case = _with_draws(case, feeder)
-            run = feeder.run(case.recipe, case.may_end_early)
+            run = feeder.for_verdicts.run(case.recipe, case.may_end_early)
             seconds = run.outcome.seconds
             try:
                 status, detail = self._status(case, feeder, run)

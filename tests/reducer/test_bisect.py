@@ -8,6 +8,7 @@ from random import Random
 import pytest
 
 from repro.errors import ShrinkError
+from repro.runner import Confirm
 from repro.views.bisection import of_bisection
 from tests.reducer.function_executor import PASSED, Simulated, failed, fails_if, text_of
 
@@ -62,6 +63,12 @@ def test_a_commit_that_cannot_be_tested_stays_a_suspect(repo, step, reason):
     found = repo.bisect(history(repo, "a", step, "BUG"), "good")
     assert (subjects(found), found.commit, found.needed) == ([step, "BUG"], None, ())
     assert found.skipped[found.suspects[0].commit].startswith(reason)
+
+
+def test_each_side_of_the_boundary_is_run_once_on_the_users_engine(repo):
+    repo.bisect(history(repo, "a", "b", "BUG", "c"), "good")
+    asked = [recipe for recipe, how in repo.executor.runs if how.confirm is Confirm.ALWAYS]
+    assert [text_of(recipe, "step.v") for recipe in asked] == ["BUG\n", "b\n"]
 
 
 def test_a_commit_that_cannot_be_checked_out_is_skipped(repo):

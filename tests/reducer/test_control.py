@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from repro.errors import EngineError
+from repro.runner import Confirm
 from repro.views.searches import of_shrunk, shrunk_as_json
 from tests.reducer.function_executor import PASSED, Simulated, failed, needed, text_of
 
@@ -186,6 +187,18 @@ def test_an_engine_error_in_a_run_of_the_control_loses_nothing(repo):
         repo.shrink(record, lines=["ops.txt"])
     stored = repo.session.open(f"{record.record.path}-shrunk").record
     assert (text_of(stored.recipe, "ops.txt"), stored.findings.control) == ("a\n", None)
+
+
+@pytest.mark.parametrize("lines", [[], ["ops.txt"]])
+@pytest.mark.parametrize("bench", ["lenient", "strict"])
+def test_the_results_pass_on_the_control_is_seen_on_the_users_engine(repo, bench, lines):
+    history(repo, "", "A", bench=bench)
+    stored = repo.shrink(repo.record("+idle"), lines=lines).record.recipe
+    assert ("0 \n", text_of(stored, "ops.txt"), stored.command) in [
+        (text_of(recipe, "rtl/d.v"), text_of(recipe, "ops.txt"), recipe.command)
+        for recipe, options in repo.executor.runs
+        if options.confirm is Confirm.ALWAYS
+    ]
 
 
 def runs_for_the_checks(repo, since, message, lines):

@@ -9,6 +9,7 @@ import pytest
 
 from repro.errors import UsageError
 from repro.model import Limits
+from repro.runner import Confirm
 from repro.worktree.tree import Tree
 from tests.reducer.function_executor import PASSED, Simulated, fails_if, text_of
 
@@ -266,6 +267,15 @@ def test_a_flaky_failure_passes_only_once_it_is_fixed(repo, rate):
     assert repo.run_test(design=["rtl"]).startswith(
         "passed: it was flaky: the recorded design failed"
     )
+
+
+def test_only_a_failure_on_the_current_tree_is_repeated_on_the_users_engine(repo):
+    start(repo)
+    repo.keep()
+    fix(repo)
+    assert repo.run_test().startswith("passed")
+    asked = {("y = 4" in text_of(r, "rtl/g.sv"), how.confirm) for r, how in repo.executor.runs}
+    assert asked == {(True, Confirm.IF_FAILED), (False, Confirm.NEVER)}
 
 
 def test_a_failure_that_never_comes_back_is_not_kept(repo):

@@ -26,7 +26,7 @@ from repro.reducer.sameness import Sameness, fail_alike
 from repro.reducer.search import Budget, Observation, ReductionProblem, Result
 from repro.reducer.search.confidence import MAX_RUNS, is_confirmed, runs_to_see
 from repro.reducer.search.questions import Question, Step
-from repro.runner import RunOptions
+from repro.runner import Confirm, RunOptions
 from repro.worktree.tree import Tree
 
 C = TypeVar("C", bound=Hashable)
@@ -285,7 +285,7 @@ class Trials(Generic[V]):
             rounds = next(filter(is_confirmed_after, range(1, MAX_RUNS - len(bad.runs) + 1)), 0)
             if not rounds:
                 return None
-            with closing(self._rounds(recipes, rounds)) as runs:
+            with closing(self._rounds(recipes, rounds, is_first=not bad.runs)) as runs:
                 for side, run in runs:
                     fresh[side].runs.append(run)
                     self._add(side, run, was_answered=True)
@@ -295,20 +295,27 @@ class Trials(Generic[V]):
         return Confirmation(self._confidence, bad.count(Seen.ALIKE), len(bad.runs), passes)
 
     def _rounds(
-        self, recipes: dict[V, Recipe], rounds: int
+        self, recipes: dict[V, Recipe], rounds: int, is_first: bool
     ) -> Generator[tuple[V, Run], None, None]:
         """The sides take turns, so that whatever drifts on the machine meets them all alike."""
         turns = list(enumerate(list(recipes) * rounds))
         runs: dict[int, Run] = {}
 
         def work(turn: tuple[int, V], cancelled: threading.Event) -> None:
-            runs[turn[0]] = self.run(recipes[turn[1]], cancelled)
+            number, side = turn
+            confirm = Confirm.ALWAYS if is_first and number < len(recipes) else Confirm.NEVER
+            runs[number] = self.run(recipes[side], cancelled, confirm)
 
         with closing(self.in_order(work, turns)) as done:
             yield from ((side, runs[number]) for number, side in done)
 
-    def run(self, recipe: Recipe, cancelled: threading.Event | None = None) -> Run:
-        options = RunOptions(cancelled=cancelled)
+    def run(
+        self,
+        recipe: Recipe,
+        cancelled: threading.Event | None = None,
+        confirm: Confirm = Confirm.NEVER,
+    ) -> Run:
+        options = RunOptions(cancelled=cancelled, confirm=confirm)
         judged = self._recipes.check(replace(recipe, evidence_only=True), options)
         try:
             if cancelled and cancelled.is_set():
