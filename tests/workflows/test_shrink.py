@@ -56,7 +56,7 @@ def trace(project):
 
 class TestAgainst:
     @pytest.mark.parametrize("culprit", ["hunk", "variable", "plusarg"])
-    def test_one_of_22_differences_takes_at_most_10_runs(self, project, culprit):
+    def test_one_of_22_differences_takes_at_most_10_runs_and_3_to_check(self, project, culprit):
         project.script(
             "t",
             'cat a.v - | grep -q BUG || [ "$V3$*" != "${V3#BUG}${*#+p=BUG}" ] || exit 0; echo FAIL',
@@ -79,7 +79,8 @@ class TestAgainst:
             }[culprit]
         ]
         assert (result["parts"], result["minimal"]) == (22, True)
-        assert result["runs"] <= 10
+        assert result["runs"] - result["check_runs"] <= 10
+        assert result["check_runs"] <= 3
         listed = project.repro("diff", "--json", failing, passing, status=1).json["differences"]
         assert len(listed) == 22
         assert result["needed"][0] in listed
