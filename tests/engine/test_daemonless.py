@@ -19,6 +19,16 @@ pytestmark = [pytest.mark.engine, pytest.mark.xdist_group("no daemon")]
 ENGINES = ("bubblewrap", "apptainer", "runc")
 PYTEST = (sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider")
 ON_EVERY_ENGINE = ("-m", "every_engine", "tests/runner", "tests/faults", "tests/workflows")
+ON_A_CLUSTER = """
+import subprocess, sys
+from distributed import LocalCluster
+
+if __name__ == "__main__":
+    with LocalCluster(n_workers=2, host="127.0.0.1", dashboard_address=None) as cluster:
+        script = "[ {seed} = 3 ] && echo FAIL || echo PASS {seed}"
+        sweep = ["repro", "sweep", "--seeds", "1..4", "--cluster", cluster.scheduler_address]
+        sys.exit(subprocess.call([*sweep, "sh", "-c", script]))
+"""
 
 
 @pytest.fixture(scope="module")
@@ -63,14 +73,15 @@ def test_the_seal_holds_for_root_too(engine, tmp_path):
         with connect(Session().download_bubblewrap) as own:
             own.load_image(engine.save_image(image))
             own.tag_image(own.inspect_image(own.list_images()[0].id), ICARUS)
-    tests = [*PYTEST, "-m", "every_engine", "tests/runner/test_seal.py", "tests/faults"]
+    tests = [*PYTEST, "-k", "test_seal or forks", "tests/runner", "tests/faults"]
     done = subprocess.run(tests, cwd=ROOT, env=os.environ | env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
 
 
-def test_records_move_between_all_engines(user, theirs, example):
-    example.break_with("off-by-one")
-    example.repro("pack", example.record("tb/run", "directed"), "-o", theirs / "bug.zip")
+def test_records_move_between_all_engines(user, theirs, project):
+    project.write("t.v", 'module t; initial $display("FAIL ", $random); endmodule')
+    record = project.record("--build", "iverilog t.v", "vvp", "a.out")
+    project.repro("pack", record, "-o", theirs / "bug.zip")
     user.own(theirs.path)
     for name in ENGINES:
         empty = {"REPRO_ENGINE": name, "REPRO_STORE": theirs / name}
@@ -78,7 +89,7 @@ def test_records_move_between_all_engines(user, theirs, example):
     theirs.write("repro.toml", f'image = "{ICARUS}"')
     here = {"cwd": user.own(theirs.path), "REPRO_ENGINE": "apptainer"}
     user.run("repro", "record", "--to", "kept", "sh", "-c", "date; echo FAIL", status=1, **here)
-    example.assert_reproduces(theirs / "kept")
+    project.assert_reproduces(theirs / "kept")
 
 
 def test_with_no_daemon_an_engine_is_chosen_and_doctor_says_why(user, theirs):
@@ -109,18 +120,7 @@ def test_with_no_daemon_an_engine_is_chosen_and_doctor_says_why(user, theirs):
 
 def test_dask_workers_with_a_read_only_home_run_under_apptainer(user, theirs):
     theirs.write("repro.toml", f'image = "{ICARUS}"')
-    theirs.write(
-        "sweep.py",
-        """
-import subprocess, sys
-from distributed import LocalCluster
-local = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
-with LocalCluster(n_workers=2, processes=False, **local) as cluster:
-    script = "[ {seed} = 3 ] && echo FAIL || echo PASS {seed}"
-    sweep = ["repro", "sweep", "--seeds", "1..4", "--cluster", cluster.scheduler_address]
-    sys.exit(subprocess.call([*sweep, "sh", "-c", script]))
-""",
-    )
+    theirs.write("sweep.py", ON_A_CLUSTER)
     (home := theirs / "home").mkdir(0o555)
     env = {"REPRO_ENGINE": "apptainer", "HOME": home}
     said = user.run(sys.executable, "sweep.py", cwd=user.own(theirs.path), status=1, **env)
@@ -128,14 +128,10 @@ with LocalCluster(n_workers=2, processes=False, **local) as cluster:
     assert not list(home.iterdir())
 
 
-@pytest.mark.parametrize(
-    ("arguments", "saying"),
-    [
-        (("record", "--image", ICARUS, "--memory", "1GB", "true"), "cannot limit memory"),
-        (("record", "--dockerfile", "Dockerfile", "true"), "cannot build a Dockerfile"),
-    ],
-)
-def test_what_needs_a_daemon_is_refused(user, theirs, arguments, saying):
+def test_what_needs_a_daemon_is_refused(user, theirs):
     theirs.write("Dockerfile", f"FROM {ICARUS}")
     here = {"cwd": user.own(theirs.path), "REPRO_ENGINE": "bubblewrap"}
-    assert saying in user.run("repro", *arguments, status=128, **here)
+    limited = ("repro", "record", "--image", ICARUS, "--memory", "1GB", "true")
+    assert "cannot limit memory" in user.run(*limited, status=128, **here)
+    said = user.run("repro", "image", "build", "Dockerfile", status=2, **here)
+    assert "cannot build a Dockerfile" in said

@@ -37,7 +37,9 @@ def test_the_hosts_files_processes_and_ports_are_out_of_reach(project, tmp_path)
             cat {tmp_path}/private /proc/1/root{tmp_path}/private /proc/keys /proc/timer_list
             bash -c 'echo >/dev/tcp/127.0.0.1/{server.getsockname()[1]}' && echo connected
             cat /proc/[0-9]*/cmdline | grep -ac 'py[t]hon'
-            [ -w /proc/sys/kernel/core_pattern ] && echo writable
+            for file in /proc/sys/kernel/core_pattern /proc/sysrq-trigger /proc/irq/default*; do
+                [ -w $file ] && echo $file
+            done
             grep NoNewPrivs /proc/self/status
         """
         said = project.run_shell(f"exec 2>/dev/null; {script}").out

@@ -24,7 +24,6 @@ from repro.errors import EngineError
 _FIRST_WITH_OVERLAYS = (0, 11)
 _NAMESPACES = ("--unshare-all", "--unshare-user", "--disable-userns")
 _DEVICES = {"null": 3, "zero": 5, "full": 7, "random": 8, "urandom": 9}  # their minor numbers
-_ROOTS_IN_PROC = "acpi asound fs scsi"  # bubblewrap covers /proc/sys and others by itself
 _PIDS_HIERARCHIES = ("/sys/fs/cgroup/pids", "/sys/fs/cgroup")  # of cgroup v1 and v2
 
 
@@ -105,10 +104,10 @@ def _options(layout: Layout) -> Iterator[str | Path]:
             device.chmod(0o666)
             yield from ("--dev-bind", device, f"/dev/{name}")
         yield from ("--ro-bind", "/dev/null", "/dev/tty")
-        for folder in filter(Path.exists, map(Path("/proc").joinpath, _ROOTS_IN_PROC.split())):
-            yield from ("--ro-bind", folder, folder)
     for path in masked_files():
         yield from ("--ro-bind", "/dev/null", path)
+    if os.geteuid() == 0:  # who needs no capability to write to /proc/sys
+        yield from ("--remount-ro", "/proc")
     for mount in layout.mounts:
         yield from ("--bind" if mount.writable else "--ro-bind", mount.source, mount.target)
 
