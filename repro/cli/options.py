@@ -116,9 +116,11 @@ def grants(function: Function) -> Function:
     )
     @wraps(function)
     def with_grants(secret: list[str], network: bool, mount: list[str], **others: Any) -> Any:
-        from repro.recipes.variables import secret_values
+        granted = Grants(network, tuple(map(_mount, mount)))
+        if secret:
+            from repro.recipes.variables import with_secrets
 
-        granted = Grants(network, tuple(map(_mount, mount)), secret_values(secret, os.environ))
+            granted = with_secrets(granted, secret)
         return function(grants=granted, **others)
 
     return with_grants

@@ -12,6 +12,7 @@ from repro.cli.console import Console, open_session, show, show_json
 from repro.cli.options import COUNT, PATH, SECONDS, flag, option
 from repro.errors import UsageError
 from repro.model import Grants
+from repro.recipes import replay_txt
 from repro.records.folder import copy_run
 from repro.views import data, text
 
@@ -50,8 +51,6 @@ def replay(
 
     Exits 0 on REPRODUCED, 1 on DIFFERENT, and 2 when it could not replay.
     """
-    from repro.recipes import replay_txt
-
     versions, results = dict(map(_tool_and_version, tools)), []
     with open_session(Console(verbose=verbose)) as session:
         records = [path] if waves or save or replay_txt.find(path) else session.find([path])

@@ -5,11 +5,8 @@ They go into a tiny image that each RUN step mounts, so they are in no layer of 
 
 import os
 import re
-import ssl
 from itertools import starmap
 from pathlib import Path
-
-import certifi
 
 from repro import machine
 from repro.archive import file_entry, tar_chunks
@@ -39,6 +36,10 @@ VARIABLES = (
 
 def host_certificates() -> bytes:
     """The certificates that this host trusts, and no key that stands beside one."""
+    import ssl  # slow to import, and only a build needs them
+
+    import certifi
+
     chosen = (os.environ.get(name, "") for name in _BUNDLE_VARIABLES)
     names = {*chosen, ssl.get_default_verify_paths().cafile or "", certifi.where()}
     bundles = (file.read_bytes().replace(b"\r", b"") for file in map(Path, names) if file.is_file())

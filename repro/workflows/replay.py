@@ -52,8 +52,10 @@ def replay(
         opened, file = session.open(record), session.path(waves)
         result = replay_with_waves(session, opened, file, grants, image=image, timeout=timeout)
     elif noted:
+        from repro.recipes.replay_txt import running  # a record needs nothing of git
+
         config = session.settings(image=image)
-        result = replay_txt.replay(
+        result = running.replay(
             session, noted, config, grants, repeat=repeat, timeout=timeout, save=save
         )
     else:
