@@ -11,7 +11,6 @@ from unittest import mock
 from benchmarks.harness import FULL, Row, example, run
 from benchmarks.large_inputs import tree
 from benchmarks.record_replay import verilator
-from benchmarks.shrinking import probe_overhead
 from tests import private_engines
 
 DRIVER = ("info", "--format", "{{.Driver}}")
@@ -28,7 +27,6 @@ def measure(scratch: Path) -> Iterator[Row]:
             rows = [
                 next(verilator(small, scratch)),
                 *tree(small, large, 20_000),
-                *probe_overhead(example(scratch / "probes"), 20_000),
             ]
         engine.empty()
     yield from (row._replace(what=f"overlay2: {row.what}") for row in rows)

@@ -1,27 +1,35 @@
-"""How many replays of each demo failure do not reproduce it, half on Docker and half on Podman.
+"""How many replays of each demo failure do not reproduce it, a quarter on each of four engines.
 
-REPRO_REPLAYS sets the count for each failure, which is 100 and at least 2.
+REPRO_REPLAYS sets the count for each failure, which is 100 and at least 4.
 """
 
-import json
 import os
 import subprocess
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 from benchmarks.harness import REPRO, Row, example, record, run
 from tests import private_engines
+from tests.ordinary_user import ordinary_user
 
 
 def measure(scratch: Path) -> Iterable[Row]:
-    count = int(os.environ.get("REPRO_REPLAYS", "100"))
-    with private_engines.podman() as podman:
-        engines = {"Docker": ({}, count - count // 2), "Podman": (podman.env, count // 2)}
+    count = int(os.environ.get("REPRO_REPLAYS", "100")) // 4
+    with private_engines.podman() as podman, ordinary_user() as user:
+        engines = {
+            "Docker": partial(run_here, {}),
+            "Podman": partial(run_here, podman.env),
+            "bubblewrap": partial(user.start, REPRO_ENGINE="bubblewrap"),
+            "Apptainer": partial(user.start, REPRO_ENGINE="apptainer"),
+        }
         for needs, failure in demo_failures(scratch):
-            for engine, (env, replays) in engines.items():
-                misses = sum(not reproduces(failure, env) for _ in range(replays))
+            run(REPRO, "pack", failure, "-o", pack := user.home / f"{failure.name}.zip")
+            user.own(pack)
+            for engine, start in engines.items():
+                misses = sum(not reproduces(pack, start) for _ in range(count))
                 what = f"replays on {engine} that miss the failure that needs {needs}"
-                yield Row(what, misses, "replays made", replays, at_most=0, unit="")
+                yield Row(what, misses, "replays made", count, at_most=0, unit="")
 
 
 def demo_failures(scratch: Path) -> Iterator[tuple[str, Path]]:
@@ -34,8 +42,11 @@ def demo_failures(scratch: Path) -> Iterator[tuple[str, Path]]:
     yield "an edit", record(project, "tb/run.sh", "random", 1)
 
 
-def reproduces(failure: Path, env: dict[str, str]) -> bool:
+def run_here(env: dict[str, str], *command: object) -> subprocess.Popen[str]:
+    return subprocess.Popen(command, env=os.environ | env, stdout=subprocess.PIPE, text=True)
+
+
+def reproduces(failure: Path, start: Callable[..., subprocess.Popen[str]]) -> bool:
     """In a process of its own, and with nothing reused. One that could not run did not."""
-    replay = [REPRO, "replay", "--fresh", "--json", failure]
-    done = subprocess.run(replay, env=os.environ | env, capture_output=True)
-    return done.returncode == 0 and bool(json.loads(done.stdout)["reproduced"])
+    with start(REPRO, "replay", "--fresh", failure) as process:
+        return process.communicate()[0].endswith("\nREPRODUCED\n") and process.returncode == 0

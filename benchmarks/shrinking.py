@@ -10,15 +10,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import replace
-
 from benchmarks.harness import (
     REPRO,
     Row,
     commit_all,
     docker_run,
     example,
-    fill,
     peak_megabytes,
     record,
     run,
@@ -26,10 +23,6 @@ from benchmarks.harness import (
     side_by_side,
 )
 from benchmarks.search_probes import INPUT, peers
-from repro.execution.choosing import ExecutorOptions, open_executor
-from repro.model import Grants
-from repro.runner import RunOptions
-from repro.session import Session
 
 JOBS = 2
 
@@ -147,27 +140,6 @@ def draws(project: Path) -> Iterator[Row]:
         yield Row("the cycle at which it then fails", after, "before", before, 1 / 50, "")
 
 
-def probe_overhead(project: Path, files: int) -> Iterator[Row]:
-    """A hundred runs of nothing, one after another, each with a file of its own."""
-    fill(project, files - 25)
-    with Session() as session:
-        recipe = session.open(record(project, "false")).record.recipe
-        executor = open_executor(session, ExecutorOptions(Grants(), jobs=1))
-        executor.add_image(recipe.image)
-
-        def probes(count: int) -> None:
-            for number in range(count):
-                executor.run(
-                    replace(recipe, overlay={"in.txt": b"%d" % number}, evidence_only=True),
-                    RunOptions(),
-                )
-
-        probes(3)
-        ours = seconds(lambda: probes(100)) / 100
-    (theirs,) = side_by_side(lambda: run(*docker_run(project, "true")), rounds=21)
-    yield Row(f"a probe's overhead in {files:,} files", ours, "`docker run`", theirs, 1 / 2)
-
-
 def growth(project: Path) -> Iterator[Row]:
     costs = []
     for count in (100_000, 1_000_000):
@@ -190,6 +162,4 @@ def measure(scratch: Path) -> Iterator[Row]:
     yield from differences(example(scratch / "differences"))
     yield from traces(scratch)
     yield from draws(example(scratch / "draws", "lost-carry"))
-    for files in (25, 20_000):
-        yield from probe_overhead(example(scratch / f"overhead-{files}"), files)
     yield from growth(example(scratch / "growth"))

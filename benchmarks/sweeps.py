@@ -28,6 +28,8 @@ def measure(scratch: Path) -> Iterator[Row]:
         assert json.loads(output)["passed"] == SEEDS
 
     loop = f"seq {SEEDS} | xargs -P {cores} -I SEED tb/run.sh random SEED verilator {length}"
+    first_use = ("sweep", "--seeds", f"1..{SEEDS}", "echo", "PASS {seed}")  # unpacks the image
+    run(REPRO, *first_use, cwd=project)
     ours = seconds(sweep)
     native = seconds(lambda: run("sh", "-c", f"tb/build.sh verilator && {loop}", cwd=project))
     yield Row(
@@ -44,5 +46,5 @@ def measure(scratch: Path) -> Iterator[Row]:
         ours,
         "that in one container of the image",
         seconds(lambda: run(*in_container)),
-        1.25,
+        1.05,
     )

@@ -34,7 +34,7 @@ venv() {
 
 engine() {
   if has docker || has podman || [ -n "${REPRO_ENGINE:-}${DOCKER_HOST:-}" ] ||
-    [ -S /var/run/docker.sock ]; then
+    [ -S /var/run/docker.sock ] || repro doctor 2>/dev/null | grep -q '^ok *engine'; then
     return
   fi
   say "This machine has no container engine"
@@ -83,6 +83,7 @@ bench_tools() {
   for tool in iverilog verilator ccache g++ cvise; do
     has $tool || install $tool || give_up "The benchmarks need $tool on this machine."
   done
+  test_tools
 }
 
 step=$(echo "$1" | tr - _)

@@ -13,8 +13,8 @@ from pathlib import Path
 from repro import machine
 from tests.support import REPRO, ROOT, require
 
-_PASSED_ON = ("CI", "REPRO_FAULT_ROUNDS", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "PIP_INDEX_URL")
-_PASSED_ON += ("CONDA_CHANNEL_ALIAS", "http_proxy", "https_proxy", "no_proxy")
+_PROGRAMS = ("git", "apptainer", "runc")
+_NOT_PASSED_ON = ("REPRO_HOME", "REPRO_ENGINE", "REPRO_STORE", "DOCKER_", "PYTEST_", "XDG_")
 
 
 class OrdinaryUser:
@@ -22,8 +22,13 @@ class OrdinaryUser:
 
     def __init__(self, home):
         self.home = home
-        programs = [Path(REPRO).parent, Path(shutil.which("git")).parent, "/usr/bin", "/bin"]
-        self.env = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
+        programs = [
+            Path(REPRO).parent,
+            *(Path(_which(name)).parent for name in _PROGRAMS),
+            "/usr/bin",
+            "/bin",
+        ]
+        self.env = {k: v for k, v in os.environ.items() if not k.startswith(_NOT_PASSED_ON)}
         self.env |= {"HOME": str(home), "TMPDIR": str(home), "PATH": ":".join(map(str, programs))}
         self.env["GIT_CONFIG_GLOBAL"] = str(ROOT / "tests/gitconfig")
         self.own(home)
@@ -35,7 +40,7 @@ class OrdinaryUser:
 
     def start(self, *command, cwd=None, **env):
         return subprocess.Popen(
-            [*_as_nobody(), *map(str, command)],
+            [*_as_nobody(self.home / ".mounts"), *map(str, command)],
             cwd=cwd or self.home,
             env=self.env | {name: str(value) for name, value in env.items()},
             stdin=subprocess.DEVNULL,
@@ -54,28 +59,30 @@ class OrdinaryUser:
 
 @contextmanager
 def ordinary_user():
-    require(
-        shutil.which("apptainer", path=Path(REPRO).parent) or shutil.which("apptainer"), "Apptainer"
-    )
-    home = Path(tempfile.mkdtemp(prefix="repro-user-"))
+    require(all(map(_which, _PROGRAMS)), ", ".join(_PROGRAMS))
+    home = Path(tempfile.mkdtemp(prefix="repro-user-", dir="/tmp"))
     try:
         yield OrdinaryUser(home)
     finally:
         machine.remove_folder(home)
 
 
-def _as_nobody():
+def _which(name):
+    return shutil.which(name, path=f"{Path(REPRO).parent}:{os.environ['PATH']}:/usr/sbin")
+
+
+def _as_nobody(spare):
     """Python or the checkout may be in root's home. A private mount shows just those of it."""
     if os.geteuid():
         return []
     needed = sorted({Path(each).resolve() for each in (ROOT, sys.prefix, sys.base_prefix)})
     hidden = [(path, closed) for path in needed if (closed := _closed_parent(path))]
-    steps = [["mount", "-t", "tmpfs", "tmpfs", "/mnt"]]
+    steps = [["mount", "--mkdir", "-t", "tmpfs", "tmpfs", spare]]
     for number, (path, _) in enumerate(hidden):
-        steps.append(["mount", "--mkdir", "--bind", path, f"/mnt/{number}"])
+        steps.append(["mount", "--mkdir", "--bind", path, spare / str(number)])
     steps += [["mount", "-t", "tmpfs", "tmpfs", top] for top in {top for _, top in hidden}]
     for number, (path, _) in enumerate(hidden):
-        steps.append(["mount", "--mkdir", "--bind", f"/mnt/{number}", path])
+        steps.append(["mount", "--mkdir", "--bind", spare / str(number), path])
     nobody = pwd.getpwnam("nobody")
     ids = f"--reuid={nobody.pw_uid} --regid={nobody.pw_gid} --clear-groups"
     script = " && ".join(shlex.join(map(str, step)) for step in steps)
