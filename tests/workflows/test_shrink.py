@@ -291,6 +291,7 @@ class TestRefusalsAndLimits:
         project.edit(record / "record.toml", "seconds = 0.", "seconds = 100.")
         # A test run in the background of a shell would pass on its ignored SIGINT.
         heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        project.env["REPRO_QUICK"] = "0"  # the probe must be in a container of this engine
         with project.start("shrink", record, "-j", 1, preexec_fn=heed_ctrl_c) as process:
             wait_for_a_process(engine, process, "sleep 299")
             process.send_signal(signal.SIGINT)
