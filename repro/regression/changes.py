@@ -9,7 +9,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from repro.model import SOURCE_ROOT, Edits, File, Job
-from repro.regression.roles import Files, Roles, affecting, design_modules
+from repro.regression.roles import Files, Roles, affecting, design_parts
 from repro.regression.statements import is_hdl, words_of
 
 Renames = Mapping[str, str]
@@ -136,7 +136,7 @@ class Changes:
             if self.is_design(path):
                 edits[path] = old and replace(old, data=self._with_new_module_names(old.data))
             elif old and new and not self._roles.design:
-                mixed = replace(new, data=_with_modules_of(path, old.data, new.data))
+                mixed = replace(new, data=_with_design_of(path, old.data, new.data))
                 edits |= {} if _is_same_code(path, mixed, new) else {path: mixed}
         return edits
 
@@ -158,9 +158,9 @@ class Changes:
         return data
 
 
-def _with_modules_of(path: str, old: bytes, new: bytes) -> bytes:
-    recorded = design_modules(path, old)
-    for name, span in reversed(design_modules(path, new).items()):
+def _with_design_of(path: str, old: bytes, new: bytes) -> bytes:
+    recorded = design_parts(path, old)
+    for name, span in reversed(design_parts(path, new).items()):
         if name in recorded:
             new = new[: span.start] + old[recorded[name]] + new[span.stop :]
     return new

@@ -12,7 +12,7 @@ from repro.model import Edits, File
 from repro.recipes.revisions import design_filter
 from repro.records.kept import Bench
 from repro.records.manifest import KEPT_TEST
-from repro.regression.statements import is_hdl, is_verilog, tokens_of
+from repro.regression.statements import is_hdl, is_string, is_verilog, tokens_of
 from repro.worktree.tree import Tree, digest_of
 
 _MAX_SOURCE = 4 * 10**6  # bytes; a larger file is a netlist or data
@@ -30,6 +30,11 @@ _BENCH_CODE = re.compile(
     rb"|\bmodule\s+\w+\s*(?:\(\s*\))?\s*;|\b(?:repeat\s*\([^;]*?\)|initial|begin)\s*(?:@|#\s*\d+\s*;)"
     rb"|\A(?!(?s:.*)\bendmodule\b)(?s:.*)\bendtask\b"
     rb"|(?i:\bwait\s+(?:for|until)\b|\bentity\s+\w+\s+is\s+end\b)"
+)
+# In words that are joined by spaces: a process, a routine, a macro, another scope or an instance.
+_OTHER_LOGIC = re.compile(
+    r"\b(?:always(?! #)\w*|function|task|wire [^;]*=)\s|`(?!timescale)|\w\.[A-Za-z_]"
+    r"|(?:;|\bend\w*|\bbegin) (?!(?:else|initial|end|begin)\b)\w+ (?:# \(|\w+ [(\[])"
 )
 
 
@@ -108,15 +113,29 @@ def is_named_like_a_bench(path: str) -> bool:
     return not in_design_folder and _BENCH_NAME.search(path) is not None
 
 
-def design_modules(path: str, data: bytes) -> dict[str, slice]:
-    """Where the modules stand that look like design, in a file that holds a bench too."""
+def design_parts(path: str, data: bytes) -> dict[str, slice]:
+    """Where the parts stand that look like design, in a file that holds a bench too."""
     if not is_verilog(path) or _BENCH_NAME.search(posixpath.dirname(path)):
         return {}
     return {
         name: span
         for name, span in _modules(path, data)
         if not (_BENCH_NAME.search(name) or _BENCH_CODE.search(data[span]))
-    }
+    } or _only_logic(path, data)
+
+
+def _only_logic(path: str, data: bytes) -> dict[str, slice]:
+    """The one `assign` of a bench that compares its result, and has nothing else to test."""
+    tokens = tokens_of(path, data)
+    words = [token.text for token in tokens]
+    text = " ".join(word for word in words if not is_string(word))
+    target = re.search(r"\bassign (?:# \S+ )?(\w+) = [^;]*;", text)
+    if not target or words.count("assign") > 1 or _OTHER_LOGIC.search(text):
+        return {}
+    if not re.search(rf"\( {target[1]} [=!]==? | [=!]==? {target[1]} \)", text):
+        return {}
+    start = words.index("assign")
+    return {target[1]: slice(tokens[start].start, tokens[words.index(";", start)].end)}
 
 
 def _modules(path: str, data: bytes) -> Iterator[tuple[str, slice]]:
