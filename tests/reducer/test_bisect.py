@@ -6,8 +6,10 @@ from itertools import count
 from random import Random
 
 import pytest
+from msgspec.structs import replace
 
 from repro.errors import ShrinkError
+from repro.model import File
 from repro.runner import Confirm
 from repro.views.bisection import of_bisection
 from tests.reducer.function_executor import PASSED, Simulated, failed, fails_if, text_of
@@ -297,6 +299,20 @@ def test_of_two_bugs_in_the_tree_the_one_that_was_recorded_is_blamed(repo):
     assert blamed(found) == ("recorded", [LINE_B])
     assert [(each.commit.subject, each.in_tree) for each in found.others] == [("hidden", True)]
     assert "Another cause of that message is in the tree too" in of_bisection(found)
+
+
+def test_an_older_bug_is_not_blamed_because_the_recorded_one_did_not_strike(repo):
+    record, runs = story(repo, True, hidden=A, recorded=B), count()
+
+    def bench(recipe):
+        """The recorded bug strikes in the first run, and then stays away for a while."""
+        design = text_of(recipe, "d.v")
+        if B[1] in design and 0 < next(runs) < 6:
+            recipe = replace(recipe, edits={"d.v": File(design.replace(B[1], B[0]).encode())})
+        return scoreboard(True)(recipe)
+
+    repo.bench = bench
+    assert blamed(repo.bisect(record, "good")) == ("recorded", [LINE_B])
 
 
 @pytest.mark.parametrize("shift", [NOTHING, SHIFT])

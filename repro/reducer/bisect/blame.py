@@ -113,6 +113,9 @@ class _Search:
         alike = (each for each in exact.parents if self._trials.tally(each).seen is Seen.ALIKE)
         if (parent := next(alike, None)) is None:
             return exact
+        # A flaky bug that does not strike lets an older one show, as if the values had changed.
+        self._trials.require_steady(Version(self._today))
+        self._trials.test(parent, Seen.EXACT, is_control=True)
         self._exact_since = exact.bad.commit
         return boundaries.before(parent.commit, Seen.ALIKE, since=good)
 

@@ -24,7 +24,7 @@ from repro.reducer.bisection import CONFIDENCE, Confirmation
 from repro.reducer.probes import JudgedRun, RecipeProblem
 from repro.reducer.sameness import Sameness, fail_alike
 from repro.reducer.search import Budget, Observation, ReductionProblem, Result
-from repro.reducer.search.confidence import MAX_RUNS, is_confirmed, runs_to_see
+from repro.reducer.search.confidence import MAX_RUNS, chance_of_luck, is_confirmed, runs_to_see
 from repro.reducer.search.questions import Question, Step
 from repro.runner import Confirm, RunOptions
 from repro.worktree.tree import Tree
@@ -68,7 +68,7 @@ class Untestable(Exception):
 
 
 class _Refuted(Exception):
-    """A version that was taken for good has failed, so the search must go back."""
+    """An answer that the search was given may be wrong, so it must go back."""
 
 
 @dataclass
@@ -189,6 +189,20 @@ class Trials(Generic[V]):
                 run._replace(seen=Seen.EXACT) if is_alike else run
                 for run, is_alike in zip(tally.runs, alike, strict=True)
             ]
+
+    def require_steady(self, recorded: V) -> None:
+        """Run the record until a control's runs are enough to show that it lacks the exact failure.
+
+        If that proves flaky, `search` starts over, and then gives each version more runs.
+        """
+        tally, recipe = self.tally(recorded), self._recipe_of(recorded)
+        if tally.count(Seen.EXACT) < len(tally.runs):
+            return
+        while chance_of_luck(len(tally.runs), _CONTROL_RUNS) > self._doubt:
+            tally.runs.append(run := self.run(recipe))
+            if run.seen is not Seen.EXACT:
+                self._is_refuted = True
+                raise _Refuted
 
     def test(
         self,
