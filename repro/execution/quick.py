@@ -1,12 +1,13 @@
 """Running a series under bubblewrap, where the user's engine is a daemon on this machine.
 
-The daemon stays the authority. It does the first run, and repeats the first pass, the first failure
-and every run that a result rests on. Each of those must end alike on both.
+The daemon stays the authority. It too does the first pass, the first failure and every run that a
+result rests on. Each of those must end alike on both.
 """
 
 import threading
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -23,7 +24,7 @@ from repro.runner import Confirm, RunOptions
 from repro.session import Session
 
 _MAX_SECONDS_LOST = 10  # to runs that are done twice
-_RETRIES = 2  # on each engine, to tell a flaky test from a difference between them
+_LONG_SERIES = 40  # runs; one more costs little, however long each takes
 
 
 class _Ran(NamedTuple):
@@ -39,7 +40,6 @@ class _Ran(NamedTuple):
 class _Series:
     """The runs in one image."""
 
-    expected: int  # as far as the caller knows
     on_daemon: int = 0
     last: _Ran | None = None  # on the daemon
     quick: Run | None = None
@@ -62,7 +62,9 @@ class QuickExecutor:
 
     def add_image(self, image: Image, found_with: StoredRecord | None = None) -> None:
         self._daemon.add_image(image, found_with)
-        self._series.setdefault(image.identity, _Series(self._expected_runs))
+        series = self._series.setdefault(image.identity, _Series())
+        if self._expected_runs >= _LONG_SERIES and not series.is_settled:
+            series.quick = self._open(series, image, None)
 
     def run(self, recipe: Recipe, options: RunOptions) -> Outcome:
         series = self._series[recipe.image.identity]
@@ -87,6 +89,8 @@ class QuickExecutor:
         if failed in series.compared and not (failed and options.confirm is Confirm.IF_FAILED):
             self._unconfirmed += 1
             return outcome
+        # The daemon may never need this build again, and takes seconds to keep one.
+        options = options._replace(keep=options.keep and bool(series.compared))
         series.compared.add(failed)
         self._seconds_lost += outcome.seconds
         return self._confirmed(quick, _Ran(recipe, outcome), options)
@@ -104,21 +108,26 @@ class QuickExecutor:
         return None if self._is_off else series.quick
 
     def _switch(self, series: _Series, last: _Ran, cancelled: threading.Event | None) -> None:
-        image = self._daemon.runner_of(last.recipe.image).image
-        runs = max(series.expected, series.on_daemon)
+        runs = max(self._expected_runs, series.on_daemon)
         if series.is_settled or runs * unpacked.SECONDS_SAVED < last.outcome.seconds:
             return
-        if not unpacked.repays(image, more_runs=max(series.expected - series.on_daemon, 1)):
-            return
+        quick = self._open(series, last.recipe.image, cancelled)
+        if quick and self._repeat_quickly(series, quick, last, RunOptions(cancelled=cancelled)):
+            series.quick = quick
+
+    def _open(
+        self, series: _Series, wanted: Image, cancelled: threading.Event | None
+    ) -> Run | None:
+        image = self._daemon.runner_of(wanted).image
+        if not unpacked.repays(image, more_runs=max(self._expected_runs - series.on_daemon, 1)):
+            return None
         series.is_settled = True
         try:
             copy = unpacked.copy_of(self._session, self._engine, image, cancelled)
         except (EngineError, ImageError, OSError):  # `repro doctor` says why
             unpacked.count_anew(image)
-            return
-        runner = self._session.runner(copy, Grants(), self.jobs, self._engine)
-        if self._repeat_quickly(series, runner.run, last, RunOptions(cancelled=cancelled)):
-            series.quick = runner.run
+            return None
+        return self._session.runner(copy, Grants(), self.jobs, self._engine).run
 
     @cached_property
     def _engine(self) -> Engine:
@@ -150,9 +159,9 @@ class QuickExecutor:
 
     def _varies(self, quick: Run, own: _Ran, quickly: Outcome, options: RunOptions) -> bool:
         """Whether the same run ends in more than one way on one engine."""
-        options = options._replace(echo=None)
-        for run, first in [(self._daemon.run, own.outcome), (quick, quickly)] * _RETRIES:
-            again = run(own.repeated, options)
+        engines = ((self._daemon.run, own.outcome), (quick, quickly))
+        for fresh, (run, first) in product((options.fresh, True), engines):  # its build may vary
+            again = run(own.repeated, options._replace(echo=None, fresh=fresh))
             discard(again)
             if not _alike(first, again):
                 return True

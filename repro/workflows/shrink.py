@@ -92,8 +92,8 @@ def _record_or_revision(
 
 
 def _useful_jobs(session: Session, where: ExecutorOptions, record: Record) -> int | None:
-    """Starting a short run's container keeps two cores busy, so more jobs would only slow it."""
+    """A daemon keeps two cores busy to start a short run, so more jobs would only slow it."""
     is_short = record.outcome.seconds <= _SHORT_RUN_SECONDS
-    if is_short and not where.cluster and session.engine.is_local:
+    if is_short and not where.cluster and session.engine.has_daemon and session.engine.is_local:
         return min(where.jobs or usable_cores(), max(usable_cores() // 2, 1))
     return None

@@ -57,6 +57,12 @@ def test_passes_come_from_bubblewrap_and_every_stored_failure_from_the_engine(pr
     assert {(each / "run.log").read_text() for each in project.records()} == {"docker\nFAIL\n"}
 
 
+def test_a_long_sweep_starts_under_bubblewrap_and_its_first_pass_is_confirmed(project):
+    sweep(project, f"echo {WHERE}; echo PASS {{seed}}", seeds=40)
+    logs = [log.read_text().split()[0] for log in project.path.glob("out/*/run.log")]
+    assert (logs.count("docker"), logs.count("bubblewrap")) == (1, 39)
+
+
 @pytest.mark.parametrize(
     ("options", "env"),
     [(("--memory", "1GB"), {}), (("--network",), {}), ((), {"REPRO_QUICK": "0"})],
