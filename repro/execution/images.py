@@ -20,7 +20,7 @@ from repro.packages import lock, notes, project, warming
 from repro.packages.shipped import is_current
 from repro.records import saved_images
 from repro.records.locations import Location
-from repro.records.manifest import IMAGE_LOCK
+from repro.records.manifest import IMAGE_LOCK, READINGS, readings_from_json
 from repro.records.stored import StoredRecord
 from repro.runner.tools import image_tools
 from repro.session import Session
@@ -173,9 +173,18 @@ def exact_image(session: Session, image: Image, stored: StoredRecord | None) -> 
     """
     if (local := images.find(session.engine, image)) is None:
         local = _obtain(session, image, stored)
-        warming.reset_count(session.engine, local)  # this engine does not keep its images
+        _expect_builds(session, local, stored)
     notes.lock_file(session.engine, local)  # for the records that will be made in it
     return local
+
+
+def _expect_builds(session: Session, local: LocalImage, stored: StoredRecord | None) -> None:
+    """Count only the record's own builds: an engine that lost the image may well lose it again."""
+    warming.reset_count(session.engine, local)
+    if stored and (file := stored.files().get(READINGS)):
+        readings = readings_from_json(b"".join(stored.read(READINGS, file)), stored.path)
+        for step in (readings.build, readings.command):
+            warming.count_build(session.engine, local, step)
 
 
 def _obtain(session: Session, image: Image, stored: StoredRecord | None) -> LocalImage:

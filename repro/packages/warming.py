@@ -4,7 +4,7 @@ Neither comes out the same twice, so they are no part of the image. Runs start f
 engine has it, and give the same results more slowly if not.
 
 An image that is built for a project gets its copy at once. One that was loaded, pulled or rebuilt
-for a record may never be used again, so it gets one when its builds have lost about as much time as
+for a record may never be used again, so it gets one only when its builds lose about as much time as
 that takes.
 """
 
@@ -26,7 +26,7 @@ from repro.packages import notes, steps
 _REPOSITORY = "localhost/repro-warm"
 _FAILURE = "Verilator's runtime could not be precompiled, so its builds will be slower"
 # How many builds without a copy lose the time that it takes to make one.
-_BUILDS_TO_IMPORT, _BUILDS_TO_COMPILE = 2, 8
+_BUILDS_TO_IMPORT, _BUILDS_TO_COMPILE = 1, 8
 
 
 def warm_up(engine: Engine, image: LocalImage, observer: Observer) -> None:

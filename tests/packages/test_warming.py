@@ -4,6 +4,8 @@ import os
 
 import pytest
 
+from repro import Session, replay
+from repro.execution import images
 from repro.model import Grants, Reader, StepReadings
 from repro.observer import QUIET
 from repro.packages import warming
@@ -31,18 +33,23 @@ def derive(engine):
     engine.remove_image(name)
 
 
-def test_it_takes_the_files_of_another_copy_after_two_builds(project, derive):
+def test_a_replay_that_loads_it_takes_the_files_of_another_copy(project, derive, monkeypatch):
     image = derive("true")
     project.write("repro.toml", f'image = "{image.id}"\n[limits]\nimage = 1\n')
     project.write("t.sv", "module t; endmodule\n")
-    record = project.record_shell(
-        "verilator --lint-only t.sv; g++ -S -xc++ /dev/null -o /tmp/s; "
-        "ls /usr/local/include >list; echo FAIL"
-    )
-    replays = [project.assert_reproduces(record, "--output", project / each) for each in "12"]
-    assert ["Precompiling" in each.err for each in replays] == [False, True]
-    assert "verilator-runtime.h.gch" not in (project / "1/artifacts/list").read_text()
-    assert "verilator-runtime.h.gch" in (project / "2/artifacts/list").read_text()
+    look = "ls /usr/local/include >list; echo FAIL"
+    other = project.record_shell(look)
+    building = project.record_shell(f"verilator --lint-only t.sv; g++ -S -xc++ /dev/null; {look}")
+    # The image is still on the engine, so loading it need take no time.
+    monkeypatch.setattr(images.images, "find", lambda *_: None)
+    monkeypatch.setattr(images, "_obtain", lambda *_: image)
+
+    def is_warm(record):
+        with Session(cwd=project.path) as session:
+            (attempt,) = replay(session, record).attempts
+            return "verilator-runtime.h.gch" in attempt.outcome.artifacts["list"].read_text()
+
+    assert [is_warm(other), is_warm(building)] == [False, True]
 
 
 def test_with_another_toolchain_it_waits_for_eight_and_gives_its_files_to_none(engine, derive):
