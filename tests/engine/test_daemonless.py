@@ -80,12 +80,15 @@ def test_the_seal_holds_for_root_too(engine, tmp_path):
 
 def test_records_move_between_all_engines(user, theirs, project):
     project.write("t.v", 'module t; initial $display("FAIL ", $random); endmodule')
-    record = project.record("--build", "iverilog t.v", "vvp", "a.out")
+    project.write("Dockerfile", f"FROM {ICARUS}\nVOLUME /data\nUSER 9\nENV OUT='/data/a b'\n")
+    project.write("repro.toml", 'dockerfile = "Dockerfile"')
+    record = project.record_shell('vvp "$OUT"', "--build", 'iverilog -o "$OUT" t.v')
+    assert project.show(record)["signature"].startswith("FAIL")
     project.repro("pack", record, "-o", theirs / "bug.zip")
     user.own(theirs.path)
     for name in ENGINES:
-        empty = {"REPRO_ENGINE": name, "REPRO_STORE": theirs / name}
-        assert user.run("repro", "replay", theirs / "bug.zip", **empty).endswith("REPRODUCED\n")
+        said = user.run("repro", "replay", theirs / "bug.zip", REPRO_ENGINE=name)
+        assert said.endswith("REPRODUCED\n")
     theirs.write("repro.toml", f'image = "{ICARUS}"')
     here = {"cwd": user.own(theirs.path), "REPRO_ENGINE": "apptainer"}
     user.run("repro", "record", "--to", "kept", "sh", "-c", "date; echo FAIL", status=1, **here)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from repro.config import Config
 from repro.execution.images import project_image
 from repro.execution.recording import ConfirmedRuns
-from repro.model import File, Grants
+from repro.model import File, Grants, Worktree
 from repro.recipes.capture import capture
 from repro.runner import RunOptions
 from repro.session import Session
@@ -92,6 +92,26 @@ def test_a_build_that_cannot_be_restored_exactly_is_run_again(session, project):
     build = "mkdir /opt/locked; echo 1 >/opt/locked/f; chmod 555 /opt/locked"
     runner, recipe = runner_and_recipe(session, project, ICARUS, "cat /opt/locked/f", build)
     assert [runner.run(recipe).log.read_text() for _ in range(3)] == ["1\n"] * 3
+
+
+@pytest.mark.every_engine
+def test_a_run_from_a_cached_tree_gives_the_artifacts_that_a_fresh_one_does(
+    session, project, monkeypatch
+):
+    monkeypatch.setattr(Worktree, "is_much_to_copy", lambda self, times: True)
+    for name in ("old/kept.log", "old/changed.log", "closed/a.log", "gone/a.log", "other/a.log"):
+        project.write(name, name)
+    (project / "results").symlink_to("old/away")
+    script = """
+        echo 1 >>old/changed.log; echo 2 >closed/b.log; chmod 0 closed; rm -r gone other
+        mkdir -p other new/deep /opt/away /opt/far; ln -s /opt/away old/away; ln -s /opt/far far
+        for file in other/b.log new/deep/c.log results/d.log far/e.log; do echo 3 >$file; done
+    """
+    runner, recipe = runner_and_recipe(session, project, ICARUS, script)
+    plain, cached = runner.run(recipe, RunOptions(fresh=True)), runner.run(recipe)
+    assert runner.used_a_cache
+    assert seen(plain) == seen(cached)
+    assert len(cached.artifacts) == 6
 
 
 @pytest.mark.parametrize("file", ["stim.hex", "stim.log", "/opt/stim"])

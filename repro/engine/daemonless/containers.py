@@ -18,6 +18,7 @@ from repro import machine
 from repro.archive import Entry, file_entry, tar_chunks
 from repro.engine.daemonless.files import Root, copy_changes, root_at
 from repro.engine.daemonless.runtime import Layout, Runtime, limit_processes
+from repro.engine.daemonless.store import Settings
 from repro.engine.protocol import HOST_NAME, MAX_PROCESSES, STDERR, STDOUT, Changes, ContainerSpec
 from repro.errors import EngineError
 from repro.model import Mount
@@ -41,7 +42,7 @@ class Source(NamedTuple):
     root: Path
     overlays: Sequence[Path]
     links: Sequence[str]  # those in the overlays
-    variables: Sequence[str]
+    settings: Settings
 
 
 class FolderContainer:
@@ -50,7 +51,7 @@ class FolderContainer:
     def __init__(self, runtime: Runtime, layout: Layout, source: Source, commit: Commit) -> None:
         self._runtime, self._layout, self._commit = runtime, layout, commit
         self._source = source
-        self._exports = _exports([*_DEFAULT_VARIABLES, *source.variables])
+        self._exports = _exports([*_DEFAULT_VARIABLES, *source.settings.variables])
         self._running = ExitStack()
         self._channels: dict[int, int] = {}  # by descriptor
         self._output = select.poll()
@@ -203,7 +204,8 @@ def _prepared(folder: Path, spec: ContainerSpec, source: Source) -> Layout:
     mounts.append(Mount(str(folder / "shm"), "/dev/shm", writable=True))
     with root_at(source.root) as image, root_at(folder / "upper") as upper:
         (folder / "upper").chmod(0o755)
-        upper.write(_host_files(grants.network))
+        upper.write(_host_files(image.resolve("/etc"), grants.network))
+        upper.make_folders(map(image.resolve, source.settings.volumes))
         upper.make_folders(["/dev", "/proc", _PROCESSORS])
         if spec.volume:
             volume = spec.volume.rpartition("/")[2]
@@ -224,10 +226,11 @@ def _prepared(folder: Path, spec: ContainerSpec, source: Source) -> Layout:
     return Layout(folder, [source.root, *source.overlays], mounts, grants.network, spec.installs)
 
 
-def _host_files(network: bool) -> Iterator[Entry]:
-    yield file_entry("etc/hostname", f"{HOST_NAME}\n".encode())
-    for path in map(Path, ("/etc/hosts", "/etc/resolv.conf")):
-        yield file_entry(str(path), path.read_bytes() if network and path.exists() else b"")
+def _host_files(etc: str, network: bool) -> Iterator[Entry]:
+    yield file_entry(f"{etc}/hostname", f"{HOST_NAME}\n".encode())
+    for file in map(Path, ("/etc/hosts", "/etc/resolv.conf")):
+        text = file.read_bytes() if network and file.exists() else b""
+        yield file_entry(f"{etc}/{file.name}", text)
 
 
 def _exports(assignments: Iterable[str]) -> str:

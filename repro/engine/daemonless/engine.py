@@ -63,9 +63,9 @@ class DaemonlessEngine(ExitStack):
         if (image := self._find(spec.image)) is None:
             raise EngineError(f"the image {spec.image} is no longer in {self.address}")
         overlays = [self._overlays.files_of(each) for each in image.stack]
-        variables = self.store.settings(image.base).variables
+        settings = self.store.settings(image.base)
         links = list(map(os.fsdecode, image.links))
-        source = containers.Source(self.unpack(image.base), overlays, links, variables)
+        source = containers.Source(self.unpack(image.base), overlays, links, settings)
 
         def commit(name: str, label: str, fill: Callable[[Path], object]) -> None:
             self._overlays.names.set(name, self._overlays.add(image, label, fill))

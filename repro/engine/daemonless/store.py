@@ -51,6 +51,10 @@ class Settings(msgspec.Struct):
     config: dict[str, Any] | None = None
 
     @property
+    def volumes(self) -> list[str]:
+        return list(map(str, (self.config or {}).get("Volumes") or ()))
+
+    @property
     def variables(self) -> list[str]:
         return list(map(str, (self.config or {}).get("Env") or ()))
 
