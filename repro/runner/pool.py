@@ -11,7 +11,7 @@ from repro.engine.protocol import ContainerSpec, Engine
 from repro.model import SOURCE_ROOT, Grants, Limits, Worktree
 from repro.runner import inputs
 from repro.runner.sandbox import Sandbox
-from repro.snapshot.source import read_source
+from repro.snapshot.index import all_entries
 
 _MAX_SPECS_WITH_SPARES = 2
 
@@ -37,7 +37,7 @@ def open_sandbox(engine: Engine, spec: SandboxSpec, grants: Grants) -> Iterator[
     with engine.container(container_spec) as container:
         sandbox = Sandbox(container, network=grants.network)
         if spec.worktree:
-            sandbox.put(inputs.initial_files(read_source(spec.worktree, spec.limits)))
+            sandbox.put(inputs.initial_files(all_entries(spec.worktree, spec.limits)))
             sandbox.mark_worktree_ready()
         if spec.is_built:
             sandbox.unpack_build()

@@ -179,6 +179,13 @@ def index_of(worktree: Worktree, limits: Limits) -> Index:
     return _cached(Index(worktree, [Frame.of(members, 0, 0, WHOLE_ARCHIVE)]))
 
 
+def all_entries(worktree: Worktree, limits: Limits) -> Iterator[Entry]:
+    """As `read_source`, but quicker for a large tree whose index this machine has."""
+    check_limits(worktree, limits)
+    index = cached_index(worktree)
+    return index.entries(lambda _: True) if index else read_source(worktree, limits)
+
+
 def cached_index(worktree: Worktree) -> Index | None:
     frames = cache_get(_CACHE, worktree.sha256) if worktree.is_large else None
     return Index(worktree, frames) if frames else None
