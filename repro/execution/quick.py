@@ -5,6 +5,7 @@ result rests on. Each of those must end alike on both.
 """
 
 import threading
+import time
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
@@ -42,6 +43,7 @@ class _Series:
 
     on_daemon: int = 0
     last: _Ran | None = None  # on the daemon
+    seconds: float = 0  # that it would take to repeat
     quick: Run | None = None
     is_settled: bool = False  # whether bubblewrap has been tried
     compared: set[bool] = field(default_factory=set)  # a failure, a pass
@@ -73,14 +75,12 @@ class QuickExecutor:
             self._seconds_lost - self._unconfirmed * unpacked.SECONDS_SAVED > _MAX_SECONDS_LOST
         )
         if quick is None or (is_losing and options.confirm is Confirm.IF_FAILED):
-            outcome = self._daemon.run(recipe, options)
-            series.on_daemon += 1
-            series.last = series.last if recipe.memory else _Ran(recipe, outcome)
-            return outcome
+            return self._on_daemon(series, recipe, options)
         if options.fresh or options.confirm is Confirm.ALWAYS:
             ran = _Ran(recipe, self._daemon.run(recipe, options))
             self._repeat_quickly(series, quick, ran, options)
             return ran.outcome
+        started = time.monotonic()
         try:
             outcome = quick(recipe, options)
         except EngineError:  # the daemon may have more room, or else will say the same
@@ -92,8 +92,21 @@ class QuickExecutor:
         # The daemon may never need this build again, and takes seconds to keep one.
         options = options._replace(keep=options.keep and bool(series.compared))
         series.compared.add(failed)
-        self._seconds_lost += outcome.seconds
-        return self._confirmed(quick, _Ran(recipe, outcome), options)
+        self._seconds_lost += time.monotonic() - started
+        try:
+            return self._confirmed(quick, _Ran(recipe, outcome), options)
+        except Cancelled:
+            series.compared.discard(failed)
+            raise
+
+    def _on_daemon(self, series: _Series, recipe: Recipe, options: RunOptions) -> Outcome:
+        started, outcome = time.monotonic(), self._daemon.run(recipe, options)
+        series.on_daemon += 1
+        if not recipe.memory:
+            series.last = _Ran(recipe, outcome)
+            # A run's own time counts what a cache saved it, and the other counts its container.
+            series.seconds = min(outcome.seconds, time.monotonic() - started)
+        return outcome
 
     def _quick(self, series: _Series, options: RunOptions) -> Run | None:
         """Once that repays, one thread switches to bubblewrap while the others go on."""
@@ -109,7 +122,7 @@ class QuickExecutor:
 
     def _switch(self, series: _Series, last: _Ran, cancelled: threading.Event | None) -> None:
         runs = max(self._expected_runs, series.on_daemon)
-        if series.is_settled or runs * unpacked.SECONDS_SAVED < last.outcome.seconds:
+        if series.is_settled or runs * unpacked.SECONDS_SAVED < series.seconds:
             return
         quick = self._open(series, last.recipe.image, cancelled)
         if quick and self._repeat_quickly(series, quick, last, RunOptions(cancelled=cancelled)):
