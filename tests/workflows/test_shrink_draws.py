@@ -5,7 +5,6 @@ import re
 import pytest
 
 from tests.support import FULL
-from tests.workflows.test_simulators import COCOTB_MAKEFILE
 
 COCOTB_TEST = """
 import random
@@ -21,7 +20,14 @@ async def adds(dut):
         await Timer(1, "ns")
         assert dut.sum.value == a + b
 """
-ADDER = """module adder(input [7:0] a, b, output [8:0] sum);
+# cocotb's makefiles would take longer than the simulation, in each of the probes.
+RUN_COCOTB = """
+export MODULE=test_adder TOPLEVEL=adder VIRTUAL_ENV=/opt/venv
+export LIBPYTHON_LOC=$(cocotb-config --libpython)
+iverilog adder.v && vvp -M $(cocotb-config --lib-dir) -m libcocotbvpi_icarus a.out
+"""
+ADDER = """`timescale 1ns/1ps
+module adder(input [7:0] a, b, output [8:0] sum);
   assign sum = a == 9 && b > 9 ? 0 : a + b;
 endmodule
 """
@@ -74,12 +80,12 @@ def test_thousands_of_cycles_become_a_few_transactions_of_the_same_bug(example, 
 
 
 def test_a_cocotb_bench_is_shrunk_to_its_simplest_values(project):
-    project.write("Makefile", COCOTB_MAKEFILE)
+    project.script("run", RUN_COCOTB)
     project.write("test_adder.py", COCOTB_TEST)
     project.write("adder.v", ADDER)
     project.commit()
     done = project.repro(
-        "shrink", project.record("--image", FULL, "make", RANDOM_SEED="5"), "-j", 1
+        "shrink", project.record("--image", FULL, "./run", RANDOM_SEED="5"), "-j", 1
     )
     assert re.search(
         r"transaction 1\n.*:9 +random.randrange\(16\) = 9\n.*:10 .* = 10\nIt now", done.out
