@@ -59,6 +59,7 @@ class Control:
         self.design: Design | None = None
         self.why_none: str | None = None  # once `find` has found none
         self._first_bad: Design | None = None  # the next newer one, if it has the recorded failure
+        self._mended: Design | None = None  # today's, less the change between those two
         self._likeness = Likeness.FINGERPRINT  # of the original's failure there to today's
         self._original: Recipe | None = None
         self._tried: list[_Try] = []
@@ -86,10 +87,10 @@ class Control:
         )
 
     def find(self, nearest: bool) -> None:
-        """Try the nearest designs and then the farthest, three at most.
+        """Try the nearest designs and then the farthest, three in all.
 
         Bugs that came in since the control are not told apart. So if it must be the `nearest`,
-        those before the farthest are then bisected.
+        those before the farthest are then bisected, or each tried if the farthest fails.
         """
         designs = self._usable(nearest)
         # The check of the result costs a run too, unless the result is the original test.
@@ -104,6 +105,11 @@ class Control:
         if seen and self._try(seen[-1]) is not Result.PASS:
             failing = len(seen) - 1
             seen += [] if self._takes_too_long else designs
+            if nearest and self._try(seen[-1]) is not Result.PASS:
+                # The farthest may have a bug that was mended later, or lack what the bench needs.
+                passes = (n for n, each in enumerate(seen) if self._passes_in_time(each))
+                del seen[next(passes, len(seen)) + 1 :]
+                failing = len(seen) - 2
         if not seen or self._try(seen[-1]) is not Result.PASS:
             self.why_none = None if self.design else self._what_was_tried()
             return
@@ -119,6 +125,11 @@ class Control:
         if nearest and newer and self._try(newer[-1]) is Result.SAME:
             self._first_bad = newer[-1]
         self._passed.clear()
+        self._mended = None
+        if self._first_bad:
+            test = self._original_test()
+            before, after = (each.put_into(test).edits for each in (self.design, self._first_bad))
+            self._mended = self._designs.without_change(before, after, test)
         if self._first_bad and self._problem.is_steady:
             today = self._problem.run_of(self._state.faithful).signature
             then = self._original_on(self._first_bad).signature
@@ -173,8 +184,18 @@ class Control:
                     if run.result is Result.SAME:
                         self._mixed.add(candidate)
                     return False
+            if self._fails_once_mended(recipe, options._replace(confirm=Confirm.NEVER)):
+                self._mixed.add(candidate)
+                return False
         self._passed.add(candidate)
         return True
+
+    def _fails_once_mended(self, recipe: Recipe, options: RunOptions) -> bool:
+        """A newer bug may give the very signature that the recorded one does."""
+        mended = self._mended
+        if mended is None or self._run(mended.put_into(recipe), options).result is not Result.SAME:
+            return False
+        return self._try(mended) is Result.PASS
 
     def _must_fail_on(
         self, candidate: Candidate, recipe: Recipe
@@ -254,6 +275,9 @@ class Control:
 
     def _try(self, design: Design) -> Result:
         return self._original_on(design).result
+
+    def _passes_in_time(self, design: Design) -> bool:
+        return not self._takes_too_long and self._try(design) is Result.PASS
 
     def _original_on(self, design: Design) -> _Run:
         """It is run only once on each design."""

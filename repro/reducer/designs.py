@@ -16,6 +16,7 @@ from repro.recipes.revisions import Revisions, design_filter
 from repro.reducer.parts.files import STIMULUS, kind_of
 from repro.session import Session
 from repro.worktree.ancestors import latest_changes
+from repro.worktree.changes import Change
 from repro.worktree.tree import Tree
 
 _MAX_STEPS = 8  # changes to the design
@@ -93,6 +94,15 @@ class Designs:
         if paths and all(map(self._is_design, paths)):
             return Design("", {}, paths.__contains__, False)
         return None
+
+    def without_change(self, before: Edits, after: Edits, recipe: Recipe) -> Design | None:
+        """The recipe's own design, with only the change between two earlier ones undone."""
+        paths = {*before, *after, *recipe.edits}
+        old, new, now = (self._tree.read(paths) | each for each in (before, after, recipe.edits))
+        undone = Change(old, new, self._session.scratch).undo(now)
+        if undone.intact < 1 or now | undone.files == old:
+            return None
+        return Design("", undone.files, undone.files.__contains__, False)
 
     def _versions(self, revision: str, edits: Edits) -> list[Design]:
         command = command_text(self._record.recipe)

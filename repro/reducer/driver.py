@@ -106,7 +106,7 @@ class _Shrink:
             return
         state.awaits_control = False
         state.note_best()
-        runs = problem.budget.runs
+        runs = problem.budget.runs - state.check_runs
         self._check_on_control()
         self._luck_may_remain = True
         if self._searched and self.stop is None:

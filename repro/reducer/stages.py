@@ -19,11 +19,14 @@ from repro.reducer.parts.files import SOURCE, Stimulus, UncommittedEdits, file_p
 from repro.reducer.parts.settings import Settings
 from repro.reducer.parts.swaps import PASSING_RUN, SettingSwaps, unswappable
 from repro.reducer.probes import JudgedRun, Rejection, probe_timeout
+from repro.reducer.sameness import Likeness
 from repro.reducer.search import Kept, Result
 from repro.reducer.state import ShrinkState
 from repro.runner import RunOptions
 from repro.worktree.diffs import committed_files
 from repro.worktree.tree import Tree
+
+_MAX_HUNKS_TRIED_ALONE = 16
 
 
 def start_alone(state: ShrinkState) -> None:
@@ -48,9 +51,44 @@ def start_alone(state: ShrinkState) -> None:
 
 def reduce_all(state: ShrinkState) -> None:
     """First the files and settings, then the random draws, unless those are swapped."""
+    if not state.options.against:
+        reduce_stage(state.problem, Likeness.EXACT)
+        runs = state.problem.budget.runs
+        _blame_no_half_of_a_change(state)
+        state.check_runs += state.problem.budget.runs - runs
     reduce_stage(state.problem)
     if state.options.draws and not state.options.against:
         _shrink_draws(state)
+
+
+def _blame_no_half_of_a_change(state: ShrinkState) -> None:
+    """Half of a correct change can fail exactly as a bug does. Then the other edits fail too.
+
+    So do they if they hold a second bug, but none of them would give the recorded signature.
+    """
+    problem, best = state.problem, state.problem.best
+    source, kept = next(each for each in best.parts if isinstance(each[0], UncommittedEdits))
+    dropped = source.start - kept
+
+    def with_only(edits: Kept) -> Candidate:
+        return Candidate(best.stage, tuple(edits if k is source else s for k, s in best.parts))
+
+    def run(edits: Kept) -> JudgedRun:
+        return problem.check(replace(with_only(edits).recipe(), evidence_only=True), RunOptions())
+
+    if not (kept and dropped) or run(dropped).result is not Result.SAME:
+        return
+    for hunk in map(Kept.of, source.units(dropped)[:_MAX_HUNKS_TRIED_ALONE]):
+        alone = run(hunk)
+        is_exact = alone.result is Result.SAME and alone.signature == problem.run_of(best).signature
+        if is_exact and run(source.start - hunk).result is Result.PASS:
+            problem.forget_speculation()
+            state.start_from(with_only(hunk), alone)
+            return
+    state.notes.append(
+        "The edits that were dropped fail the same check by themselves. They hold another bug, or "
+        "those that are left are half of a change."
+    )
 
 
 def _shrink_draws(state: ShrinkState) -> None:
@@ -80,7 +118,7 @@ def _shrink_draws(state: ShrinkState) -> None:
 
     iterations = fixed_iterations(draws, sites, run_with)
     kinds = [Draws(outcome, sites, iterations)]
-    state.start_stage(Stage(recipe, kinds, problem.best, limit_draws=not iterations), first)
+    state.start_from(Stage(recipe, kinds, problem.best, limit_draws=not iterations).start, first)
     reduce_stage(problem)
 
 
@@ -236,7 +274,7 @@ class PassingSide:
                 f"The passing run never reached {wording.some_of(unreached, most=3)}"
             )
         kinds = [*problem.best.stage.kinds, draw_swaps]
-        state.start_stage(Stage(replace(ours, timeout=plain.timeout), kinds), first)
+        state.start_from(Stage(replace(ours, timeout=plain.timeout), kinds).start, first)
 
 
 def _instrumented_run(state: ShrinkState, recipe: Recipe, options: RunOptions) -> JudgedRun:

@@ -65,6 +65,7 @@ class ShrinkState:
         self.lines = [path_in_tree(n, record.recipe.folder, tree.digests) for n in options.lines]
         self.stimulus = {*self.lines, *record.recipe.stimulus}
         self.notes: list[str] = []
+        self.check_runs = 0  # those that checks have made during the search
         self.opening_repeats = 0  # how often the record was run again after its first run
         self.awaits_control = False  # whether to hold back part of the limits for a control
         sameness = Sameness(record.outcome, tree.select, options.match)
@@ -97,12 +98,11 @@ class ShrinkState:
             raise problem.flaky_error(recipe, [first])
         slower = max(first.outcome, self.record.outcome, key=lambda each: each.seconds)
         stage = Stage(replace(recipe, timeout=probe_timeout(recipe, slower)), kinds)
-        self.start_stage(stage, first)
+        self.start_from(stage.start, first)
         self._check_it_fails_each_time(stage.start.recipe(), first)
 
-    def start_stage(self, stage: Stage, first: JudgedRun) -> None:
-        """`first` is the run of the stage's recipe with all of its parts."""
-        self.problem.start_from(stage.start, first)
+    def start_from(self, candidate: Candidate, run: JudgedRun) -> None:
+        self.problem.start_from(candidate, run)
         self.note_best()
 
     def note_best(self) -> None:

@@ -1,5 +1,6 @@
 """The control of a shrink, on an executor that is a plain function."""
 
+import itertools
 import shutil
 
 import pytest
@@ -100,6 +101,39 @@ def test_nor_does_it_meet_a_bug_in_an_edit_that_it_dropped(repo):
     assert not shrunk.minimal  # in its own tree, the first line is not needed
     *lines, edit = needed(shrunk)
     assert (len(lines), lines[-1], edit) == (2, "ops.txt:6  + a", "rtl/d.v:1  0 -> 0 A")
+
+
+def test_nor_of_a_newer_bug_with_the_same_signature_on_the_same_lines(repo):
+    def bench(recipe):
+        ops = text_of(recipe, "ops.txt").split()
+        has_b = "B" in text_of(recipe, "rtl/e.v") and ops[:1] == ["a"]
+        return failed("mismatch") if has_b else scoreboard(recipe)
+
+    repo.write("rtl/e.v", "0\n")
+    history(repo, "", "A", bench="lenient")
+    repo.write("rtl/e.v", "B\n")
+    repo.commit()
+    repo.bench = bench
+    assert text_of(shrink(repo).record.recipe, "ops.txt").split()[1:] == ["a"]
+
+
+def test_a_control_is_found_though_the_farthest_design_has_a_bug_of_its_own(repo):
+    commits = history(repo, "A", "", "A", "A", "A")
+    shrunk = shrink(repo)
+    assert (needed(shrunk), shrunk.control) == (LEGAL_A, commits[1])
+
+
+@pytest.mark.parametrize("order", [*itertools.permutations(["BUG", "ADD", "SUB"])])
+def test_half_of_a_change_is_not_blamed_for_failing_exactly_as_the_bug_does(repo, order):
+    def bench(recipe):
+        words = text_of(recipe, "a.v").split()
+        error = 8 * (("ADD" in words) - ("SUB" in words)) - 8 * ("BUG" in words)
+        is_first = "ADD" in words and "SUB" not in words
+        return failed(f"got {1 if is_first else 139 + error}") if error or is_first else PASSED
+
+    repo.bench = bench
+    repo.write("a.v", "\n\n".join(order) + "\n")
+    assert [line[-3:] for line in needed(repo.shrink(repo.record()))] == ["BUG"]
 
 
 def test_without_a_control_that_slip_would_happen(repo):
@@ -220,6 +254,6 @@ def test_the_checks_add_at_most_3_runs(repo, message, lines, since, runs):
     assert runs_for_the_checks(repo, since, message, lines) == runs
 
 
-@pytest.mark.parametrize(("since", "runs"), [(1, 4), (2, 6), (8, 9), (9, 3)])
+@pytest.mark.parametrize(("since", "runs"), [(1, 4), (2, 6), (8, 9), (9, 8)])
 def test_telling_the_bugs_of_several_changes_apart_takes_more(repo, since, runs):
     assert runs_for_the_checks(repo, since, "mismatch", ["ops.txt"]) == runs

@@ -166,8 +166,13 @@ class PartSearch(Generic[State]):
         return lambda subject: Candidate(best.stage, (*before, to_state(subject), *after), likeness)
 
 
-def reduce_stage(problem: ReductionProblem[Candidate]) -> None:
-    """Shrink `problem.best` until no single part of its stage can be dropped."""
+def reduce_stage(
+    problem: ReductionProblem[Candidate], loosest: Likeness = Likeness.FINGERPRINT
+) -> None:
+    """Shrink `problem.best` until no single part of its stage can be dropped.
+
+    Kinds that need a looser likeness than `loosest` are not refined.
+    """
     # The strictest go first, so that edits are judged on the recorded stimulus.
     kinds = sorted(enumerate(problem.best.stage.kinds), key=lambda pair: pair[1].likeness)
     with problem:
@@ -176,7 +181,8 @@ def reduce_stage(problem: ReductionProblem[Candidate]) -> None:
             before = problem.best
             _drop_units(problem)
             for index, kind in kinds:
-                kind.refine(PartSearch(problem, index))
+                if kind.likeness <= loosest:
+                    kind.refine(PartSearch(problem, index))
 
 
 def _drop_units(problem: ReductionProblem[Candidate]) -> None:
