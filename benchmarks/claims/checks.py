@@ -158,7 +158,11 @@ class Check:
             commit_all(self.tree, future.what)
             (result,) = repro.test(self.session, kept, jobs=1).results
             said = f"{future.what}: {result.standing}: {' '.join(result.detail.split())}"
-            findings.append(Finding(_grade_of(result.standing, future), said))
+            grade = _grade_of(result.standing, future)
+            # New draws may well meet the other bug, which a fix of the culprit leaves in the tree.
+            if grade is Grade.FALSE and case.other_bug_stage and "may be another bug" in said:
+                grade = Grade.REFUSED
+            findings.append(Finding(grade, said))
         return max(findings)
 
 

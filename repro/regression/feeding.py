@@ -30,6 +30,7 @@ class FedRun(NamedTuple):
     outcome: Outcome
     ended_early: bool = False  # it was ended after its draws, and had not failed by then
     missing: str = ""  # for a message, the stored draws' calls that the tree lacks
+    ran_out: bool = False  # it failed, and one of those calls had drawn more than was stored
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,10 @@ class Feeder:
                 discard(outcome)
                 outcome = self._run(recipe)
         missing = self.instrumenter.missing(recipe.sites, recipe.edits, outcome)
-        return FedRun(outcome, ended_early, missing)
+        stored = {site.name: site for site in recipe.sites}
+        made = draws_of(outcome, stored) if outcome.verdict.failed else []
+        ran_out = any(draw.site in stored and not draw.fed for draw in made)
+        return FedRun(outcome, ended_early, missing, ran_out)
 
     def _run(self, recipe: Recipe) -> Outcome:
         outcome = self._execute(recipe)

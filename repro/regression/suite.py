@@ -38,6 +38,10 @@ _MAX_DIFF_LINES = 30
 _TRIES_FOR_DRAWS = 2
 _INCONCLUSIVE = "inconclusive: it does not fail, but nothing in its output says that it passed"
 _ENDED_EARLY = "it was ended soon after its stored random draws were used"
+_MAY_BE_ANOTHER_BUG = (
+    "The run went on past its stored draws, and the values differ from the recorded ones, so this "
+    "may be another bug with the same message."
+)
 _MAY_NEED_TIME = "If the test runs much longer once it passes, give --timeout SECONDS."
 
 
@@ -193,7 +197,10 @@ class TestRunner:
         """The status and its detail. Raises `StaleTest`."""
         outcome = run.outcome
         if outcome.verdict.failed:
-            return _status_of_failure(case, outcome)
+            status, detail = _status_of_failure(case, outcome)
+            is_new = run.ran_out and outcome.signature != case.test.manifest.signature
+            may_be_other = is_new and status is TestStatus.STILL_FAILS
+            return status, f"{detail}\n{_MAY_BE_ANOTHER_BUG}" if may_be_other else detail
         if case.test.manifest.verdict.failed:
             try:
                 status, notes = TestStatus.PASSED, FixCheck(case, feeder, run).confirm()

@@ -256,6 +256,13 @@ def test_stored_draws_outlast_a_shifted_stream_and_the_run_ends_with_them(
     assert status_of(project, test, status=0).startswith("passed: it was ended soon after")
 
 
+def test_a_failure_after_the_stored_draws_counts_but_may_be_another_bug(project, random_bench):
+    assert "another bug" not in status_of(project, random_bench)
+    project.edit("rtl/inc.v", f"a == 16'd{THIRD_DRAW}", "$time > 20")
+    said = status_of(project, random_bench)
+    assert said.startswith("still fails") and "may be another bug with the same message" in said
+
+
 def test_a_bench_that_seeds_itself_gets_the_recorded_entropy(bench):
     record = bench.record_shell('. rtl/dut; echo "FAIL $(od -An -N8 -tx8 /dev/urandom)"')
     bench.repro("keep", record, "regress")
