@@ -60,7 +60,9 @@ void note_access(const char *path, enum access access);
 void add_files(void);  // the inputs and outputs; any access after this spoils the entry
 
 // trace.c
-enum message { HELLO, READS_VARIABLE, BEGINS_READER, READS_DATE, SETS_VARIABLE, RUNS_COMMAND };
+enum message {
+  HELLO, OWES_REPORT, HAS_LOOKED, READS_VARIABLE, BEGINS_READER, READS_DATE, SETS_VARIABLE, RUNS_COMMAND,
+};
 bool is_traced(void);
 long tell_tracer(enum message message, const void *about);
 // Returns false in a child, which goes on to be the program; and true once that has ended.

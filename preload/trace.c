@@ -11,6 +11,7 @@
 #include <linux/seccomp.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -25,9 +26,12 @@
 // What no system call shows comes as the spare arguments of one that compilers have no use for.
 #define MESSAGE SYS_getsid
 #define NOBODY (-1)
+// The kernel reads only the lower half of a descriptor. The filter lets this upper half pass.
+#define MARK 0x6e6f5354
+#define UNWATCHED_CWD ((long)MARK << 32 | (uint32_t)AT_FDCWD)
 // Made by images/steps/warm-up.sh. It is the one script that is known to read no variable.
 #define HEADER_SCRIPT "/usr/local/bin/with-precompiled-header"
-enum { NONE = -1, NEEDS_NO_STOP = 0x6e6f5354, USUAL_TEXT = 256, LONGEST_TEXT = 1 << 16 };
+enum { NONE = -1, USUAL_TEXT = 256, LONGEST_TEXT = 1 << 16 };
 
 #if defined(__x86_64__)
 #define ARCHITECTURE AUDIT_ARCH_X86_64
@@ -98,8 +102,51 @@ void note_reader(const uint64_t hashes[KEYS]) {
   if (is_traced()) tell_tracer(BEGINS_READER, hashes);
 }
 
-// GCC resolves each place where a header might be. glibc would ask about every folder on the way,
-// and each question is a stop.
+// Each stop costs two turns of the scheduler, and GCC looks for the image's headers in thousands of
+// places. Those are reported in batches. A late report is as good, as any write still stops at once.
+static struct {
+  char lines[LONGEST_TEXT], *latest;
+  size_t size;
+  enum { UNUSED, OPEN, CLOSED } state;
+} batch;
+
+static void send_batch(void) {
+  tell_tracer(HAS_LOOKED, batch.lines);
+  batch.size = 0;
+}
+
+// The folder to open it from: a marked one, if the path is now in the batch.
+static long folder_for(const char *path) {
+  bool is_the_images = !strncmp(path, "/usr/", 5) || !strncmp(path, "/opt/", 5);
+  size_t length = strcspn(path, "\n");
+  if (!is_the_images || path[length] || length >= PATH_MAX || batch.state == CLOSED ||
+      !(is_program("cc1") || is_program("cc1plus")))
+    return AT_FDCWD;
+  if (batch.state == UNUSED) batch.state = OPEN, tell_tracer(OWES_REPORT, NULL);
+  if (batch.size && !strcmp(batch.latest, path)) return UNWATCHED_CWD;
+  if (batch.size + length + 2 > sizeof batch.lines) send_batch();
+  if (batch.size) batch.lines[batch.size++] = '\n';
+  batch.latest = strcpy(batch.lines + batch.size, path);
+  batch.size += length;
+  return UNWATCHED_CWD;
+}
+
+__attribute__((destructor)) static void send_last_batch(void) {
+  if (batch.state == OPEN) send_batch(), tell_tracer(HELLO, NULL);
+  batch.state = CLOSED;
+}
+
+EXPORT int open(const char *path, int flags, ...) {
+  va_list rest;
+  va_start(rest, flags);
+  mode_t mode = va_arg(rest, mode_t);
+  va_end(rest);
+  if (state != TRACED || flags & ~(O_NOCTTY | O_CLOEXEC | O_PATH)) return NEXT(open)(path, flags, mode);
+  long file = KERNEL(SYS_openat, folder_for(path), (long)path, flags);
+  return file < 0 ? (errno = -file, -1) : file;
+}
+
+// glibc would ask about every folder on the way, and each question is a stop.
 char *__realpath_chk(const char *path, char *resolved, size_t room);  // glibc's own, without dlsym
 EXPORT char *realpath(const char *path, char *resolved) {
   if (!is_traced() || !path) return __realpath_chk(path, resolved, PATH_MAX);
@@ -107,19 +154,21 @@ EXPORT char *realpath(const char *path, char *resolved) {
   int file = open(path, O_PATH | O_CLOEXEC);
   if (file < 0) return NULL;
   long link = (long)in_proc(getpid(), "fd", file);
-  long size = KERNEL(SYS_readlinkat, AT_FDCWD, link, (long)found, PATH_MAX - 1, NEEDS_NO_STOP);
+  long size = KERNEL(SYS_readlinkat, UNWATCHED_CWD, link, (long)found, PATH_MAX - 1);
   close(file);
   if (size <= 0) return __realpath_chk(path, resolved, PATH_MAX);
   return resolved ? strcpy(resolved, found) : strdup(found);
 }
 
 static bool install_filter(void) {
-#define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
+#define LOAD_AT(offset) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offset)
+#define LOAD(field) LOAD_AT(offsetof(struct seccomp_data, field))
 #define IF(value, yes, no) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, yes, no)
 #define RETURN(action) BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_##action)
   const struct sock_filter start[] = {
       LOAD(arch), IF(ARCHITECTURE, 1, 0), RETURN(TRACE), LOAD(nr),
-      IF(SYS_readlinkat, 0, 4), LOAD(args[4]), IF(NEEDS_NO_STOP, 1, 0), RETURN(TRACE), RETURN(ALLOW),
+      IF(SYS_openat, 1, 0), IF(SYS_readlinkat, 0, 4),
+      LOAD_AT(offsetof(struct seccomp_data, args[0]) + 4), IF(MARK, 1, 0), RETURN(TRACE), RETURN(ALLOW),
       // Any descriptor but stdin was opened under our eyes.
       IF(SYS_read, 2, 0), IF(SYS_readv, 1, 0), IF(SYS_pread64, 0, 4),
       LOAD(args[0]), IF(STDIN_FILENO, 0, 1), RETURN(TRACE), RETURN(ALLOW),
@@ -137,7 +186,7 @@ static bool install_filter(void) {
 
 static struct pollfd watched[3];  // for SIGCHLD, and then the pipes that stand in for stdout and stderr
 static sigset_t usual_mask;
-static int unheard = 1;  // programs that have not said hello, and so would tell us nothing
+static int unheard = 1;  // hellos that are due: one from each program, and one after its last batch
 static pid_t top;
 
 bool write_all(int descriptor, const char *data, size_t size) {
@@ -168,9 +217,11 @@ static long peek(pid_t process, long address) { return ptrace(PTRACE_PEEKDATA, p
 static const char *text_at(pid_t process, long address) {
   static long words[LONGEST_TEXT / sizeof(long) + 1];
   size_t skipped = address % sizeof(long);  // so as not to read past the end of a page
-  struct iovec here = {words, USUAL_TEXT}, there = {(void *)address, USUAL_TEXT};
-  ssize_t size = process_vm_readv(process, &here, 1, &there, 1, 0);  // which some engines forbid
-  if (size > 0 && memchr(words, 0, size)) return (char *)words;
+  for (size_t most = USUAL_TEXT; most <= LONGEST_TEXT; most *= 16) {
+    struct iovec here = {words, most}, there = {(void *)address, most};
+    ssize_t size = process_vm_readv(process, &here, 1, &there, 1, 0);  // which some engines forbid
+    if (size > 0 && memchr(words, 0, size)) return (char *)words;
+  }
   errno = 0;
   for (size_t i = 0; i < LENGTH(words) && !errno; i++) {
     words[i] = peek(process, address - skipped + i * sizeof(long));
@@ -217,6 +268,12 @@ static long on_message(pid_t process, enum message message, long about) {
   switch (message) {
     case HELLO:
       return unheard--, 0;
+    case OWES_REPORT:
+      return unheard++, 0;
+    case HAS_LOOKED:
+      for (char *lines = (char *)text_at(process, about), *line; (line = strsep(&lines, "\n"));)
+        note_access(line, LOOKS);
+      return 0;
     case READS_VARIABLE:
       text = text_at(process, about);
       return add_fact(VARIABLE, text, digest_of_variable(text), NULL, 0), 0;

@@ -70,6 +70,16 @@ def test_a_compile_is_skipped_until_something_that_it_looked_for_changes(series,
         runner.run(recipe)  # so that its entries stay among the latest
 
 
+def test_a_header_that_a_run_puts_among_the_images_is_noticed(series, project):
+    project.write("m.c", "#include <sysexits.h>\nint main() { return EX_USAGE; }\n")
+    runner, recipe, first = series(
+        '[ -z "$TO" ] || echo "#define EX_USAGE 5" >$TO/sysexits.h; gcc m.c; ./a.out; echo $?'
+    )
+    assert (first.log.read_text(), hits(runner.run(recipe))) == ("64\n", 1)
+    for folder in ("/usr/include", "/usr/local/include"):
+        assert runner.run(replace(recipe, env={"TO": folder})).log.read_text() == "5\n"
+
+
 def test_a_link_that_now_leads_elsewhere_is_noticed(series, project):
     for number in "12":
         project.write(f"{number}/w.h", f"#define W {number}")
