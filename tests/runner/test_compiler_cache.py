@@ -105,7 +105,7 @@ def test_a_traced_call_ends_and_prints_as_it_does_alone(series, project):
     runner, recipe, first = series(
         "gcc -c w.c 2>&1 >/dev/null | wc -l; gcc -c w.c -o 2.o >&-; gcc -c none.c; echo $?; "
         "perl -e '$SIG{CHLD} = q(IGNORE); exec qw(gcc -pipe -c w.c -o 3.o)'; "
-        "mkfifo p.c; gcc -c p.c & sleep 0.3; kill $!; wait $!; echo $?; : <>p.c"
+        "mkfifo p.c; gcc -c p.c & exec 5>p.c; kill $!; wait $! 2>/dev/null; echo $?"
     )
     fresh, again = runner.run(recipe, FRESH), runner.run(recipe)
     assert visible(first) == visible(fresh) == visible(again)
