@@ -1,5 +1,6 @@
 """Whether a replay met the recorded failure again, and whether it printed the same."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from enum import StrEnum
@@ -16,12 +17,15 @@ from repro.judge.compare import (
 )
 from repro.judge.likely_cause import LINES_READ, LikelyCause, Variation, likely_cause
 from repro.judge.logtext import DAMAGED, read_blocks
+from repro.judge.masking import fingerprint
+from repro.judge.places import PLACE
 from repro.judge.project import ProjectRules
 from repro.judge.scan import Hit, classify, scanners
 from repro.judge.seeds import find_seed
 from repro.judge.sources import logs_among
-from repro.model import Divergence, Frozen, Outcome, Rules, Verdict
+from repro.model import Divergence, Frozen, Judgement, Outcome, Rules, Verdict
 from repro.tools.rule_files import LineKind
+from repro.tools.toolset import built_in_tools
 
 _MOST_FAILURES = 10_000  # of one log, among which the recorded one is looked for
 _INTERLEAVED = 6  # how many lines of other jobs may come between those of one failure
@@ -77,6 +81,18 @@ def recurrence(recorded: Outcome, replayed: Outcome, rules: Rules) -> Recurrence
         differing = [pair for pair in pairs if agree or pair.file == name]
         cause = _other_seed(recorded, replayed, rules) or _cause_in(differing, project)
     return Recurrence(reproduced, same, logs, divergence, name, came_later, cause)
+
+
+def fail_alike(one: Judgement, other: Judgement) -> bool:
+    """Whether one check fired in both, though its line may have moved or its tool be another."""
+
+    def check_of(judgement: Judgement) -> str:
+        text = re.sub(PLACE, r"\1", judgement.signature)
+        for prefix in built_in_tools().scope_prefixes:
+            text = re.sub(rf"\b{re.escape(prefix)}", "", text)
+        return fingerprint(text)
+
+    return one.verdict == other.verdict and check_of(one) == check_of(other)
 
 
 def _log_pairs(recorded: Outcome, replayed: Outcome, project: ProjectRules) -> list[_LogPair]:

@@ -15,7 +15,7 @@ from repro.judge.filenames import is_log_name, is_results_name
 from repro.judge.logtext import DAMAGED, read_blocks
 from repro.judge.masking import fingerprint, masked_spans
 from repro.judge.places import PLACE
-from repro.model import Edits, File, Judgement, Outcome, Verdict
+from repro.model import Edits, File, Outcome, Verdict
 from repro.reducer.search import Result
 from repro.tools.patterns import compile_pattern
 
@@ -63,12 +63,6 @@ def is_hang_or_missing_line(outcome: Outcome) -> bool:
     """Whether the failure is one that a test which does nothing at all would have too."""
     words = re.sub(r"\S+[=/]\S+", "", outcome.signature)  # not in a path or a setting
     return outcome.verdict is Verdict.TIMEOUT or _HANG_OR_MISSING_LINE.search(words) is not None
-
-
-def fail_alike(one: Judgement, other: Judgement) -> bool:
-    """A looser test than `Sameness`, for trees in which any line may have moved or changed."""
-    fingerprints = {fingerprint(_PLACE.sub(r"\1", each.signature)) for each in (one, other)}
-    return one.verdict == other.verdict and len(fingerprints) == 1
 
 
 class Sameness:

@@ -16,6 +16,7 @@ from repro.execution.executor import Executor, discard, run_in_parallel
 from repro.execution.replaying import check_runnable, replay_recipe
 from repro.judge.output import steady_output
 from repro.judge.project import ProjectRules
+from repro.judge.recurrence import fail_alike
 from repro.model import SOURCE_ROOT, Grants, Job, Outcome, Recipe, Record
 from repro.recipes import variables
 from repro.recipes.instrumenting import Instrumenter
@@ -25,7 +26,6 @@ from repro.records.kept import KeptTest, Tally, TestManifest
 from repro.records.manifest import EXPECTED, FORMAT, KEPT_TEST, PATCH
 from repro.records.stored import OpenedRecord
 from repro.reducer.parts.files import STIMULUS, kind_of
-from repro.reducer.sameness import fail_alike
 from repro.regression.checks import checks_behind
 from repro.regression.feeding import MOST_DRAWS, Feeder
 from repro.regression.roles import Files, Roles

@@ -13,6 +13,7 @@ from msgspec.structs import asdict, replace
 
 from repro.config import Config
 from repro.errors import PatchError, ReproError, UsageError
+from repro.judge.recurrence import fail_alike
 from repro.model import (
     Edits,
     GitIndex,
@@ -30,7 +31,6 @@ from repro.recipes.capture import command_text, note_left_out, origin_of
 from repro.recipes.instrumenting import Instrumenter
 from repro.recipes.revisions import find_repository
 from repro.records.kept import KeptTest
-from repro.reducer.sameness import fail_alike
 from repro.regression.changes import Changes, Renames, find_renames, job_after, signature_after
 from repro.regression.roles import Files, Roles
 from repro.runner import replay_timeout

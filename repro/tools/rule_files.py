@@ -108,6 +108,7 @@ class Tool(Frozen, frozen=True):
     build_marks: tuple[str, ...] = ()  # files that show their folder to be a build folder
     build_files: tuple[str, ...] = ()
     timestamped_files: tuple[str, ...] = ()  # those that differ in every build
+    scope_prefixes: tuple[str, ...] = ()  # that only some of its releases print
     result_files: tuple[str, ...] = ()
     wave_files: tuple[str, ...] = ()
     requirement_files: tuple[str, ...] = ()  # searched for packages, as scripts are

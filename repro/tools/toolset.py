@@ -22,6 +22,7 @@ class Tools:
         self.build_marks = self._joined(lambda tool: tool.build_marks)
         self.build_files = self._joined(lambda tool: tool.build_files)
         self.timestamped_files = self._joined(lambda tool: tool.timestamped_files)
+        self.scope_prefixes = self._joined(lambda tool: tool.scope_prefixes)
         self.wave_files = self._joined(lambda tool: tool.wave_files)
         self.result_files = self._joined(lambda tool: tool.result_files) + self.wave_files
         self.requirement_files = self._joined(lambda tool: tool.requirement_files)

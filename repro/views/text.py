@@ -9,7 +9,7 @@ from pathlib import Path
 from repro import wording
 from repro.execution.results import Replay, describe_image
 from repro.judge.masking import fingerprint
-from repro.judge.recurrence import Agreement, Recurrence
+from repro.judge.recurrence import Agreement, Recurrence, fail_alike
 from repro.model import Divergence, Origin, Outcome, Record, Summary, Verdict
 from repro.views import likely_cause
 from repro.workflows.results import Check, Cleaning, Pack, PackedImage, Recording
@@ -166,7 +166,9 @@ def of_replay(replay: Replay) -> str:
     found = attempt.recurrence
     if found and found.came_later:
         lines.append("The recorded failure is in the replay too, after another one.")
-    if not attempt.reproduced:
+    if replay.other_image and found and _is_same_check(recorded, replayed, found):
+        lines.append("The same check fails in that image too, with other words or values.")
+    elif not attempt.reproduced:
         lines.append(f"{_difference(recorded, replayed, found)}.")
     if found:
         lines.append(_of_logs(found))
@@ -253,6 +255,11 @@ def _verdict(outcome: Summary) -> str:
 def _signature(outcome: Summary) -> str:
     prefix = "" if outcome.verdict is Verdict.FAIL else f"({outcome.verdict}) "
     return prefix + outcome.signature
+
+
+def _is_same_check(recorded: Summary, replayed: Summary, found: Recurrence) -> bool:
+    differs = not (found.same_signature or found.came_later or recorded.cause_unknown)
+    return differs and recorded.verdict is Verdict.FAIL and fail_alike(recorded, replayed)
 
 
 def _difference(recorded: Summary, replayed: Summary, found: Recurrence | None) -> str:

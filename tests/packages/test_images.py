@@ -129,6 +129,10 @@ def test_replay_tries_another_version_of_a_tool(project):
     record = project.record_shell("iverilog -V | grep -q 'version 12' && echo FAIL || echo PASS")
     done = project.repro("replay", record, "--with", "icarus=13", status=1)
     assert re.search(r"(?s)icarus 12\.0.*icarus 13\.0", done.out)
+    assert "The replay passed." in done.out
+    worded = project.record_shell("echo FAIL got $(iverilog -V 2>&1 | grep -o '[0-9]*' | head -1)")
+    done = project.repro("replay", worded, "--with", "icarus=13", status=1)
+    assert "The same check fails in that image too" in done.out
     project.assert_refused("replay", record, "--with", "icarus=9", saying="It has 13_0, 12.0")
     project.assert_refused("replay", record, "--with", "icarus", saying="names no version")
 

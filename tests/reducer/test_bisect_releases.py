@@ -57,6 +57,14 @@ def test_the_first_bad_release_is_found_and_confirmed(bisect, good, at):
     )
 
 
+def test_a_release_that_names_the_scope_otherwise_has_the_same_failure(bisect):
+    def bench(image):
+        version = image.tools["sim"]
+        return failed(f"{'TOP.' * (version < '5.030')}got 7") if version >= "5.020" else PASSED
+
+    assert bisect(bench).release == "5.020"
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_a_flaky_failure_is_traced_to_its_release(bisect, seed):
     rng, bench = Random(seed), fails_from("5.020")

@@ -1,8 +1,9 @@
 import pytest
 from msgspec.structs import replace
 
+from repro.judge.recurrence import fail_alike
 from repro.model import File
-from repro.reducer.sameness import Sameness, fail_alike, is_hang_or_missing_line
+from repro.reducer.sameness import Sameness, is_hang_or_missing_line
 from repro.reducer.search import Result
 from tests.reducer.function_executor import PASSED, Simulated, failed, outcome_of
 

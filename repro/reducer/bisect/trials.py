@@ -16,13 +16,14 @@ from msgspec.structs import replace
 from repro import wording
 from repro.errors import Cancelled, ShrinkError
 from repro.execution.executor import Executor, discard
+from repro.judge.recurrence import fail_alike
 from repro.model import Recipe, Verdict
 from repro.recipes.instrumenting import Instrumenter
 from repro.records.stored import OpenedRecord
 from repro.reducer.bisect.undecided import Undecided
 from repro.reducer.bisection import CONFIDENCE, Confirmation
 from repro.reducer.probes import JudgedRun, RecipeProblem
-from repro.reducer.sameness import Sameness, fail_alike
+from repro.reducer.sameness import Sameness
 from repro.reducer.search import Budget, Observation, ReductionProblem, Result
 from repro.reducer.search.confidence import MAX_RUNS, chance_of_luck, is_confirmed, runs_to_see
 from repro.reducer.search.questions import Question, Step
