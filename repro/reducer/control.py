@@ -120,19 +120,20 @@ class Control:
                 passing = middle
             else:
                 failing = middle
-        self.design, self._first_bad = seen[passing], None
+        self.design, self._first_bad, self._mended = seen[passing], None, None
+        self._passed.clear()
         newer = [each for each in seen[:passing] if each.revision != self.design.revision]
         if nearest and newer and self._try(newer[-1]) is Result.SAME:
-            self._first_bad = newer[-1]
-        self._passed.clear()
-        self._mended = None
-        if self._first_bad:
-            test = self._original_test()
-            before, after = (each.put_into(test).edits for each in (self.design, self._first_bad))
-            self._mended = self._designs.without_change(before, after, test)
-        if self._first_bad and self._problem.is_steady:
+            self._blame_change(self.design, newer[-1])
+
+    def _blame_change(self, control: Design, first_bad: Design) -> None:
+        """The recorded bug came in between these two, and so must the result's."""
+        self._first_bad, test = first_bad, self._original_test()
+        before, after = (each.put_into(test).edits for each in (control, first_bad))
+        self._mended = self._designs.without_change(before, after, test)
+        if self._problem.is_steady:
             today = self._problem.run_of(self._state.faithful).signature
-            then = self._original_on(self._first_bad).signature
+            then = self._original_on(first_bad).signature
             self._likeness = next(each for each in Likeness if each.holds(today, then))
 
     @property
