@@ -407,6 +407,20 @@ def test_of_two_bugs_in_one_commit_the_recorded_one_is_shown(repo):
     assert (blamed(found), found.undone.passes) == (("both", [LINE_B]), True)
 
 
+@pytest.mark.parametrize("order", [("BUG", "ADD", "SUB"), ("SUB", "ADD", "BUG")])
+def test_a_bug_that_cancels_half_of_a_change_is_named_with_the_other_half(repo, order):
+    def bench(recipe):
+        words = text_of(recipe, "a.v").split()
+        error = ("ADD" in words) - ("SUB" in words) - ("BUG" in words)
+        return failed(f"got {99 + error}") if error else PASSED
+
+    repo.bench = bench
+    repo.write("a.v", "\n\n".join(order) + "\n")
+    repo.commit("both")
+    found = repo.bisect(repo.record(), "HEAD~")
+    assert ({line[-3:] for line in blamed(found)[1]}, found.minimal) == ({"BUG", "SUB"}, False)
+
+
 def test_a_commit_whose_lines_only_build_together_is_blamed_in_bounded_runs(repo):
     story(repo, True, big=("wire c = ok;\n", "part\n" * 150 + "wire c = bug1;\n"))
 

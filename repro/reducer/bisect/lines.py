@@ -49,7 +49,7 @@ def narrow(history: History, trials: Trials[Version], boundary: Boundary) -> Lin
     def is_as_the_commit(run: Run) -> bool:
         return run.seen is seen and (trials.values_vary or run.signature in signatures)
 
-    def fails(tries: int, recipe: Recipe, cancelled: threading.Event) -> Result:
+    def fails(tries: int, recipe: Recipe, cancelled: threading.Event | None = None) -> Result:
         for _ in range(tries):
             if is_as_the_commit(run := trials.run(recipe, cancelled)):
                 return Result.SAME
@@ -75,7 +75,16 @@ def narrow(history: History, trials: Trials[Version], boundary: Boundary) -> Lin
         tuple(lines.describe(enough)), minimal, len(lines.start), Change(without, new, scratch)
     )
     if not (rest and (run := first_not_to_pass(replace(failing, edits=without)))):
-        return found
+        # A bug and half of a change can cancel out, so that the other half looks like the cause.
+        hunks = lines.units(rest)
+        rivals = [
+            part
+            for hunk in (hunks if 1 < len(hunks) <= _MAX_HUNKS_TRIED_ALONE else ())
+            if fails(tries, lines.apply(failing, Kept.of(hunk))) is Result.SAME
+            for part in hunk
+        ]
+        either = tuple(lines.describe(Kept.of([*enough, *rivals])))
+        return found._replace(needed=either, minimal=minimal and not rivals)
     undoing = lines_between(new, old)
     undone, minimal = _fewest(trials, passing, undoing, undoing.start, passes)
     mended = old | undoing.edits(undone)
