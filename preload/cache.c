@@ -92,7 +92,12 @@ static uint64_t key_of(char **arguments, const char *folder) {
 
 uint64_t digest_of_variable(const char *name) {
   const char *value = value_in(first_variables, name);
-  return value ? mix_in(1, value) : 0;
+  if (strcmp(name, "MAKEFLAGS")) return value ? mix_in(1, value) : 0;
+  // It holds make's process id and the command line's variables. GCC reads it only for the jobserver
+  // of link-time optimisation, which gets no entry; Verilator asks whether there is a jobserver.
+  if (!value || !is_program("verilator_bin")) return 0;
+  const char *server = strstr(value, "--jobserver-auth=") ?: strchr(value, 0);
+  return mix_in(mix(digest_of(value, server - value), !*server), server + strcspn(server, " "));
 }
 
 static char **copy_of(char **variables) {

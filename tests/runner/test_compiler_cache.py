@@ -80,6 +80,13 @@ def test_a_header_that_a_run_puts_among_the_images_is_noticed(series, project):
         assert runner.run(replace(recipe, env={"TO": folder})).log.read_text() == "5\n"
 
 
+def test_makes_jobserver_and_variables_are_no_inputs_of_a_compile(series, project):
+    project.write("m.c", "int main() {}\n")
+    project.write("Makefile", "m: m.o\n")
+    runner, recipe, _ = series("make -j2 CC=gcc SEED=${TO-1}")
+    assert hits(runner.run(replace(recipe, env={"TO": "2"}))) == 2
+
+
 def test_a_link_that_now_leads_elsewhere_is_noticed(series, project):
     for number in "12":
         project.write(f"{number}/w.h", f"#define W {number}")
