@@ -6,10 +6,13 @@ REPRO_REPLAYS sets the count for each failure, which is 100 and at least 4.
 import os
 import subprocess
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import repeat
 from pathlib import Path
 
 from benchmarks.harness import REPRO, Row, example, record, run
+from repro.execution.choosing import usable_cores
 from tests import private_engines
 from tests.ordinary_user import ordinary_user
 
@@ -27,7 +30,10 @@ def measure(scratch: Path) -> Iterable[Row]:
             run(REPRO, "pack", failure, "-o", pack := user.home / f"{failure.name}.zip")
             user.own(pack)
             for engine, start in engines.items():
-                misses = sum(not reproduces(pack, start) for _ in range(count))
+                first = reproduces(pack, start)  # alone, as it may have to load the image
+                with ThreadPoolExecutor(usable_cores()) as threads:
+                    later = threads.map(reproduces, [pack] * (count - 1), repeat(start))
+                    misses = [first, *later].count(False)
                 what = f"replays on {engine} that miss the failure that needs {needs}"
                 yield Row(what, misses, "replays made", count, at_most=0, unit="")
 

@@ -19,9 +19,10 @@ from repro.errors import Cancelled, EngineError, EnginesDisagree, ImageError
 from repro.execution import unpacked
 from repro.execution.executor import Run, discard
 from repro.execution.local import LocalExecutor
-from repro.model import Grants, Image, Outcome, Recipe
+from repro.model import Grants, Image, Outcome, Recipe, StepReadings
 from repro.records.stored import StoredRecord
 from repro.runner import Confirm, RunOptions
+from repro.runner.layers import build_key
 from repro.session import Session
 
 _MAX_SECONDS_LOST = 10  # to runs that are done twice
@@ -57,6 +58,7 @@ class QuickExecutor:
         self._session, self._expected_runs, self._may_raise = session, expected_runs, may_raise
         self._daemon = LocalExecutor(session, Grants(), jobs)
         self._series: dict[str, _Series] = {}
+        self._build_readings: dict[str, StepReadings] = {}
         self._switching = threading.Lock()
         self._is_off = False
         self._unconfirmed = 0
@@ -69,6 +71,17 @@ class QuickExecutor:
             series.quick = self._open(series, image, None)
 
     def run(self, recipe: Recipe, options: RunOptions) -> Outcome:
+        """Each engine builds for itself, so all are fed what the first build read."""
+        if not (recipe.build and recipe.readings) or recipe.readings.build or options.fresh:
+            return self._run(recipe, options)
+        key = build_key(recipe)
+        readings = replace(recipe.readings, build=self._build_readings.get(key))
+        outcome = self._run(replace(recipe, readings=readings), options)
+        if outcome.readings and outcome.readings.build:
+            self._build_readings.setdefault(key, outcome.readings.build)
+        return outcome
+
+    def _run(self, recipe: Recipe, options: RunOptions) -> Outcome:
         series = self._series[recipe.image.identity]
         quick = None if recipe.memory else self._quick(series, options)
         is_losing = (

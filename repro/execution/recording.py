@@ -78,7 +78,7 @@ class ConfirmedRuns:
         self._confirmed: set[str] = set()
 
     def run(
-        self, recipe: Recipe, cancelled: threading.Event, confirm: Confirm = Confirm.IF_FAILED
+        self, recipe: Recipe, cancelled: threading.Event
     ) -> tuple[Recipe, Outcome, bool | None]:
         """The third value is for `Record.verified`: False if the failure did not recur, or None."""
 
@@ -86,7 +86,7 @@ class ConfirmedRuns:
             return self._executor.run(recipe, options._replace(cancelled=cancelled))
 
         session, fresh = self._session, self._fresh
-        outcome = run(recipe, RunOptions(fresh=fresh, confirm=confirm))
+        outcome = run(recipe, RunOptions(fresh=fresh, confirm=Confirm.IF_FAILED))
         shares_a_build = recipe.build and not outcome.ending.in_build
         is_cached = not fresh and (shares_a_build or may_be_layered(recipe.worktree))
         if not (outcome.verdict.failed and is_cached):

@@ -25,7 +25,7 @@ from repro.records import folder as records
 from repro.records.naming import name_for, with_suffix
 from repro.regression.results import SeedRun, Sweep
 from repro.regression.seed_check import AlikeRuns, doubt_from_draws, sample_of
-from repro.runner import Confirm, RunOptions
+from repro.runner import RunOptions
 from repro.session import Session
 
 PLACEHOLDER = "{seed}"
@@ -58,13 +58,13 @@ def run_seeds(
     captured = capture(session, command, config, options.grants)
     machine.remove_abandoned(captured.records)
     recipe = captured.recipe(project_image(session, config)[0])
+    session.may_use_bubblewrap &= not config.always  # the engine would have to repeat every run
     executor = open_executor(session, options._replace(expected_runs=len(seeds), may_restart=False))
     executor.add_image(recipe.image)
     results, confirmed = _Results(session, captured, config), ConfirmedRuns(session, executor)
-    stored = Confirm.ALWAYS if config.always else Confirm.IF_FAILED
 
     def run(seed: str, cancelled: threading.Event) -> tuple[str, Record]:
-        ran, outcome, verified = confirmed.run(_for_seed(recipe, seed), cancelled, stored)
+        ran, outcome, verified = confirmed.run(_for_seed(recipe, seed), cancelled)
         origin, patch = captured.origin, captured.snapshot.patch
         record = Record(recipe=ran, outcome=outcome, origin=origin, patch=patch, verified=verified)
         return seed, _pinned_and_verified(session, executor, record, config, cancelled)

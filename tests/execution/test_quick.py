@@ -57,6 +57,13 @@ def test_passes_come_from_bubblewrap_and_every_stored_failure_from_the_engine(pr
     assert {(each / "run.log").read_text() for each in project.records()} == {"docker\nFAIL\n"}
 
 
+def test_both_engines_have_the_same_build(project):
+    build = ("--build", "od -An -N8 -tx8 /dev/urandom >built")
+    sweep(project, f"echo {WHERE}; cat built; echo PASS {{seed}}", *build, seeds=4)
+    assert engines_of(project) == "dbbb"
+    assert len({log.read_text().split()[1] for log in project.path.glob("out/*/run.log")}) == 1
+
+
 def test_a_long_sweep_starts_under_bubblewrap_and_its_first_pass_is_confirmed(project):
     sweep(project, f"echo {WHERE}; echo PASS {{seed}}", seeds=40)
     logs = [log.read_text().split()[0] for log in project.path.glob("out/*/run.log")]
