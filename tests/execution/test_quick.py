@@ -1,5 +1,7 @@
 """A series runs under bubblewrap, and the user's engine confirms it."""
 
+import shutil
+
 import pytest
 
 from repro.execution import unpacked
@@ -24,6 +26,7 @@ def project(project, home):
     project.commit()
     if not list(home.glob("unpacked/roots/*")):
         sweep(project, "echo PASS {seed}", seeds=12)
+        shutil.rmtree(project / "out")
     return project
 
 

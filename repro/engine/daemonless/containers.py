@@ -4,6 +4,7 @@ import os
 import re
 import select
 import shlex
+import shutil
 import signal
 import socket
 import struct
@@ -32,6 +33,7 @@ _DEFAULT_VARIABLES = (
 )
 _ASSIGNMENT = re.compile(r"[A-Za-z_][A-Za-z0-9_]*=[^\0]*")
 _PROCESSORS = "/sys/devices/system/cpu"  # all that a run needs of /sys
+_VOLUME = "volume"
 _CREDENTIALS = struct.Struct("iII")
 _PIPE_SIZE = 2**16
 
@@ -185,6 +187,9 @@ def running(
             stack.callback(container.stop)
             container.start(spec.entrypoint)
         yield container
+        # Stopping writes its files to the disk, after which they take much longer to remove.
+        with suppress(OSError, RecursionError):
+            shutil.rmtree(folder / _VOLUME)
 
 
 @contextmanager
@@ -208,14 +213,14 @@ def _prepared(folder: Path, spec: ContainerSpec, source: Source) -> Layout:
         upper.make_folders(map(image.resolve, source.settings.volumes))
         upper.make_folders(["/dev", "/proc", _PROCESSORS])
         if spec.volume:
-            volume = spec.volume.rpartition("/")[2]
-            with root_at(folder) as own:
-                own.make_folders([volume])
-                in_image = source.root / spec.volume[1:]
+            volume = folder / _VOLUME / Path(spec.volume).name
+            in_image = source.root / spec.volume[1:]
+            with root_at(machine.private_folder(volume.parent)) as own:
+                own.make_folders([volume.name])
                 if not in_image.is_symlink() and in_image.is_dir():
                     own.write(image.read(spec.volume))
             upper.make_folders([spec.volume])
-            mounts.append(Mount(str(folder / volume), spec.volume, writable=True))
+            mounts.append(Mount(str(volume), spec.volume, writable=True))
         for mount in grants.mounts:
             target = image.resolve(mount.target)
             if Path(mount.source).is_file():
