@@ -275,7 +275,9 @@ def test_a_kill_at_a_random_moment_harms_nothing(project, engine, home, command)
             process, errors = kill_after(draw.uniform(0, usual_seconds), stop, project, arguments)
             wait_until(lambda: none_runs(engine, process), "its containers to stop")  # noqa: B023
             stopped = containers_of(engine, process)
-            for container in stopped:
+            if not engine.has_daemon:  # one that was starting at the kill ends a moment later
+                wait_until(lambda: none_runs(engine, process), "that one to stop")  # noqa: B023
+            for container in stopped if engine.has_daemon else ():
                 with suppress(APIError):  # it was killed while it waited for this very removal
                     engine.api.remove_container(container, v=True, force=True)
             if stop == signal.SIGKILL:
